@@ -1,0 +1,126 @@
+"""Time group importance on the VRC01 data against R's vimp, in CPU seconds on one thread.
+
+    python -m benchmarks.vrc01 --data FOLDER [--rscript Rscript]
+
+The data are not distributed with this project. The folder holds vrc01.csv (the ``vrc01`` data of
+the R package vimp; Magaret et al., 2019) and vrc01_groups.json (group name: list of columns).
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import resource
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+import pandas as pd
+from sklearn.ensemble import RandomForestClassifier
+from threadpoolctl import threadpool_limits
+
+# vimp 2.3.6 with SL.mean, SL.glmnet, SL.ranger and SL.xgboost, five folds, sample splitting and
+# the full fit reused. The forest was timed on the same machine, to carry the figure to others.
+VIMP_SECONDS = 843.0
+VIMP_AUC = 0.902
+FOREST_SECONDS = 0.56
+# Nearly all of vimp's time is CV.SuperLearner: once in full, and once without each of 13 groups.
+R_CALLS = 14
+
+FILES = ("vrc01.csv", "vrc01_groups.json")
+ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+
+
+def load(folder: Path) -> tuple[pd.DataFrame, pd.Series, dict[str, list[str]]]:
+    """Return the features, the outcome and the feature groups."""
+    table = pd.read_csv(folder / FILES[0])
+    outcomes = [column for column in table.columns if column.startswith(("ic50.", "ic80."))]
+    groups = json.loads((folder / FILES[1]).read_text())
+    return table.drop(columns=["seqname", *outcomes]), table["ic50.censored"], groups
+
+
+def time_ours(
+    X: pd.DataFrame, y: pd.Series, groups: dict[str, list[str]]
+) -> tuple[pd.DataFrame, float]:
+    """Return our importance table and its seconds."""
+    import vim  # Imported here so that the baselines run without the library.
+
+    with threadpool_limits(1):
+        start = time.process_time()
+        frame = vim.importance(X, y, features=groups, n_jobs=1).to_frame()
+        return frame, time.process_time() - start
+
+
+def time_forest(X: pd.DataFrame, y: pd.Series) -> float:
+    """Return the median seconds of five fits of the forest that calibrates this machine."""
+    seconds = []
+    for seed in range(5):
+        start = time.process_time()
+        RandomForestClassifier(500, random_state=seed).fit(X, y)
+        seconds.append(time.process_time() - start)
+    return median(seconds)
+
+
+def time_r(X: pd.DataFrame, y: pd.Series, rscript: str) -> float:
+    """Return the seconds of one call of CV.SuperLearner."""
+    script = Path(__file__).parent / "peers" / "cv_superlearner.R"
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "table.csv")
+        X.assign(target=y).to_csv(path, index=False)
+        output = subprocess.check_output([rscript, script, path], env=os.environ | ONE_THREAD)
+    return float(output.split()[-1])
+
+
+def peak_megabytes() -> float:
+    """Return this process's peak resident memory, imports included."""
+    unit = 1 if sys.platform == "darwin" else 1024  # macOS counts bytes, Linux kibibytes.
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+
+
+def main() -> None:
+    """Run the command."""
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("--data", type=Path, default=os.environ.get("VRC01_DATA"), help="default: $VRC01_DATA")
+    add("--rscript", help="an Rscript that has SuperLearner, to time CV.SuperLearner as well")
+    add("--baselines-only", action="store_true", help="do not run our own analysis")
+    options = parser.parse_args()
+    if options.data is None or not all((options.data / name).is_file() for name in FILES):
+        sys.exit(
+            "The VRC01 data were not found; they are not distributed with this project. "
+            f"Set --data or VRC01_DATA to a folder that holds {' and '.join(FILES)}."
+        )
+    if options.rscript and shutil.which(options.rscript) is None:
+        parser.error(f"cannot run {options.rscript}; give --rscript the path of Rscript")
+    X, y, groups = load(options.data)
+    print(f"{len(X)} rows, {X.shape[1]} features, {len(groups)} groups")
+
+    seconds = None
+    if not options.baselines_only:  # First, so that the peak memory is ours alone.
+        frame, seconds = time_ours(X, y, groups)
+        ranked = frame.sort_values("estimate", ascending=False)
+        print(ranked[["feature", "estimate"]].round(4).to_string(index=False))
+        print(f"AUC with all features: {frame['full'].mean():.3f} (vimp: {VIMP_AUC})")
+        print(f"vim.importance: {seconds:.1f} s, peak memory {peak_megabytes():.0f} MB")
+
+    def show(label: str, baseline: float) -> None:
+        speed = f"; we are {baseline / seconds:.1f} times faster" if seconds else ""
+        print(f"{label}: {baseline:.0f} s{speed}", flush=True)
+
+    forest = time_forest(X, y)
+    print(f"RandomForestClassifier(500): {forest:.2f} s here, {FOREST_SECONDS} s beside vimp")
+    show(f"vimp's recorded {VIMP_SECONDS:.0f} s, rescaled", VIMP_SECONDS * forest / FOREST_SECONDS)
+    if options.rscript:
+        call = time_r(X, y, options.rscript)
+        show(f"CV.SuperLearner, {call:.1f} s times {R_CALLS} calls", R_CALLS * call)
+
+
+if __name__ == "__main__":
+    main()
