@@ -106,8 +106,9 @@ def fit_outside(
 ) -> Record:
     """Hand the tables to a script in ``peers``, which times itself."""
     target = y.to_numpy() if kind == "regression" else pd.factorize(y, sort=True)[0]
+    train = pd.concat([X, pd.Series(target, index=X.index, name="target")], axis="columns")
     with tempfile.TemporaryDirectory() as folder:
-        X.assign(target=target).to_csv(Path(folder, "train.csv"), index=False)
+        train.to_csv(Path(folder, "train.csv"), index=False)
         test.to_csv(Path(folder, "test.csv"), index=False)
         subprocess.run([*command, folder, kind], env=os.environ | ONE_THREAD, check=True)
         record: Record = json.loads(Path(folder, "result.json").read_text())

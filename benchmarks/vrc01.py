@@ -71,7 +71,7 @@ def time_r(X: pd.DataFrame, y: pd.Series, rscript: str) -> float:
     script = Path(__file__).parent / "peers" / "cv_superlearner.R"
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
-        X.assign(target=y).to_csv(path, index=False)
+        pd.concat([X, y.rename("target")], axis="columns").to_csv(path, index=False)
         output = subprocess.check_output([rscript, script, path], env=os.environ | ONE_THREAD)
     return float(output.split()[-1])
 

@@ -43,6 +43,9 @@ def main(folder: Path, kind: str) -> None:
     else:
         prediction = predictor.predict_proba(test).sort_index(axis="columns")
     seconds = cpu_seconds() - start
+    if not regression:  # Single precision leaves the sums slightly off one.
+        prediction = prediction.astype(float)
+        prediction = prediction.div(prediction.sum(axis="columns"), axis="index")
 
     result = {
         "prediction": prediction.to_numpy().tolist(),

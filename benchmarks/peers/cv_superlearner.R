@@ -11,7 +11,7 @@ time <- system.time(
   fit <- CV.SuperLearner(
     table$target, table[names(table) != "target"], family = binomial(),
     SL.library = c("SL.mean", "SL.glmnet", "SL.ranger", "SL.xgboost"),
-    cvControl = list(V = 10, stratifyCV = TRUE), innerCvControl = list(list(V = 5))
+    cvControl = list(V = 10, stratifyCV = TRUE), innerCvControl = rep(list(list(V = 5)), 10)
   )
 )
 
