@@ -1,0 +1,1 @@
+"""The machinery shared by ensembles and importance: data, folds, fits, weights, estimates."""

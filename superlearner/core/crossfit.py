@@ -1,0 +1,219 @@
+"""The one cross-fitter: seeds, failures, progress, caching and workers are handled here alone."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from superlearner.core.arrays import Array, Columns
+from superlearner.core.cache import Cache, fingerprint
+from superlearner.core.outcome import Family
+from superlearner.core.table import Table
+from superlearner.core.workers import check_jobs, one_thread, run_tasks
+from superlearner.learners.base import Constant, Model
+from superlearner.learners.libraries import Library, candidate_names
+from superlearner.learners.training import Rows, Training
+
+_MOST_SETS = 64  # Per task: enough to share a fold's encoding, few enough to show progress.
+_HELD_CELLS = 12_000_000
+_LARGE_ROWS = 4_000
+
+
+class LearnerWarning(UserWarning):
+    """A learner failed, or could not use what it was given."""
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """How to run; none of it changes a result."""
+
+    n_jobs: int | None = -1
+    cache: Any = None
+
+    def __post_init__(self) -> None:
+        check_jobs(self.n_jobs)
+        if self.cache is not None:
+            Cache(self.cache)
+
+
+@dataclass(frozen=True)
+class Split:
+    """Rows to train on, with their outcomes, and rows to predict, without theirs."""
+
+    train: Array
+    test: Array
+    y: Array
+    weight: Array
+    clusters: Array | None
+    seed: int
+
+    @classmethod
+    def of(
+        cls, train: Array, test: Array, y: Array, weight: Array, clusters: Array | None, seed: int
+    ) -> "Split":
+        """Cut a split from arrays that cover the whole table."""
+        train = train[weight[train] > 0]
+        own_clusters = None if clusters is None else clusters[train]
+        return cls(train, test, y[train], weight[train], own_clusters, seed % 2**31)
+
+
+@dataclass(frozen=True)
+class Job:
+    """A library, to be fitted on each feature set in each split."""
+
+    library: Library
+    family: Family
+    splits: Sequence[Split]
+    sets: Sequence[Columns]
+    keep_models: bool = False
+
+
+@dataclass
+class Fitted:
+    """A library after one fit. A failed learner's predictions are NaN."""
+
+    predictions: Array  # (test rows, candidates, outputs)
+    seconds: Array  # per candidate
+    failures: dict[str, str] = field(default_factory=dict)  # by candidate
+    models: dict[str, Model] = field(default_factory=dict)  # by learner
+
+
+def crossfit(
+    table: Table, jobs: Sequence[Job], runtime: Runtime
+) -> Iterator[tuple[int, int, list[Fitted]]]:
+    """Yield (job, feature set, one fit per split), in order, holding only a few sets at a time."""
+    cache = None if runtime.cache is None else Cache(runtime.cache)
+    salt = cache and fingerprint(table.values, table.schema, _types(table))
+    batches = [(number, part) for number, job in enumerate(jobs) for part in _batches(job)]
+    tasks = (
+        (table, split, job.sets[part], job.library, job.family, job.keep_models, cache, salt)
+        for number, part in batches
+        for job in [jobs[number]]
+        for split in job.splits
+    )
+    total = sum(len(job.splits) * len(job.sets) * len(job.library) for job in jobs)
+    large = any(len(split.train) >= _LARGE_ROWS for job in jobs for split in job.splits)
+    done, unsaved = 0, set()
+    progress = tqdm(total=total, unit=" fits", delay=2, disable=None, leave=False, smoothing=0)
+    with one_thread(), progress:
+        results = run_tasks(_fit_sets, tasks, lambda: done / total, runtime.n_jobs, large)
+        for number, part in batches:
+            by_split = []
+            for _ in jobs[number].splits:
+                fits, troubles = next(results)
+                by_split.append(fits)
+                unsaved |= troubles
+                done += len(fits) * len(jobs[number].library)
+                progress.update(done - progress.n)
+            for offset, fits_of_set in enumerate(zip(*by_split, strict=True)):
+                yield number, part.start + offset, list(fits_of_set)
+        next(results, None)
+    for trouble in unsaved:
+        warnings.warn(
+            f"Some fits could not be cached ({trouble}). The result is complete, but a rerun will "
+            "repeat them.",
+            stacklevel=2,
+        )
+
+
+def _types(table: Table) -> list[str]:
+    return [] if table.frame is None else [str(dtype) for dtype in table.frame.dtypes]
+
+
+def _batches(job: Job) -> list[slice]:
+    rows = sum(len(split.test) for split in job.splits)
+    cells = max(rows * len(candidate_names(job.library)) * job.family.outputs, 1)
+    size = int(np.clip(_HELD_CELLS // cells, 1, _MOST_SETS))
+    return [slice(start, start + size) for start in range(0, len(job.sets), size)]
+
+
+def _fit_sets(
+    table: Table,
+    split: Split,
+    sets: Sequence[Columns],
+    library: Library,
+    family: Family,
+    keep_models: bool,
+    cache: Cache | None,
+    salt: str | None,
+) -> tuple[list[Fitted], set[str]]:
+    """One task: a split's encodings are built once and serve all its feature sets."""
+    training = Training(
+        table, split.train, split.y, split.weight, split.clusters, family, split.seed
+    )
+    rows = Rows(table, split.test)
+    task = cache and fingerprint(salt, split, library, family, keep_models)
+    fits, troubles = [], set()
+    with one_thread():
+        for columns in sets:
+            key = fingerprint(task, columns) if cache else ""
+            fitted = cache.load(key) if cache else None
+            if fitted is None:
+                fitted = _fit_library(library, training, rows, columns, keep_models)
+                # A failure may pass, as when memory ran short, so it is tried again next time.
+                if cache and not fitted.failures and (trouble := cache.store(key, fitted)):
+                    troubles.add(trouble)
+            fits.append(fitted)
+    return fits, troubles
+
+
+def _fit_library(
+    library: Library, training: Training, rows: Rows, columns: Columns, keep_models: bool
+) -> Fitted:
+    count = len(candidate_names(library))
+    fitted = Fitted(np.full((len(rows), count, training.family.outputs), np.nan), np.zeros(count))
+    trivial = not columns or training.is_constant
+    start = 0
+    for name, learner in library.items():
+        candidates = learner.candidates(name)
+        own = slice(start, start + len(candidates))
+        start, started = own.stop, perf_counter()
+        try:
+            model = Constant(training.mean) if trivial else learner.learn(training, columns)
+            fitted.predictions[:, own] = checked_predictions(model, rows, training.family)
+        except Exception as error:
+            cause = " ".join(f"{type(error).__name__}: {error}".split())
+            fitted.failures |= dict.fromkeys(candidates, cause[:300])
+        else:
+            if keep_models:
+                fitted.models[name] = model
+        fitted.seconds[own] = (perf_counter() - started) / len(candidates)
+    return fitted
+
+
+def checked_predictions(model: Model, rows: Rows, family: Family) -> Array:
+    predictions = model.predict(rows)
+    if not np.isfinite(predictions).all():
+        raise FloatingPointError("its predictions include NaN or infinity")
+    return np.minimum(np.maximum(predictions, family.bounds[0]), family.bounds[1])
+
+
+def report_failures(failures: dict[str, str]) -> list[str]:
+    """One message for each cause, naming its learners."""
+    by_cause: dict[str, list[str]] = {}
+    for name, cause in failures.items():
+        by_cause.setdefault(cause, []).append(repr(name))
+    return [
+        f"Learner {', '.join(names)} failed and gets weight 0. Cause: {cause}"
+        for cause, names in by_cause.items()
+    ]
+
+
+def require_survivor(failures: dict[str, str], library: Library) -> None:
+    if len(failures) == len(candidate_names(library)):
+        causes = "; ".join(f"{name}: {cause}" for name, cause in failures.items())
+        raise ValueError(f"Every learner failed, so mend or replace them. {causes}")
+
+
+def report_ignored_weights(library: Library) -> list[str]:
+    names = [repr(name) for name, learner in library.items() if learner.ignores_weights()]
+    if not names:
+        return []
+    return [
+        f"Learner {', '.join(names)} takes no sample_weight, so it is fitted unweighted; it is "
+        "still judged with the weights. Replace it with one that takes them."
+    ]

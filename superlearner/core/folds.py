@@ -1,0 +1,148 @@
+"""Folds that balance strata and keep clusters whole."""
+
+from numbers import Integral
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from superlearner.core.arrays import Array
+from superlearner.core.data import Data
+
+Splits: TypeAlias = list[tuple[Array, Array]]
+
+
+def as_seed(random_state: Any) -> int:
+    """An integer seed, drawn without touching NumPy's global state."""
+    if isinstance(random_state, Integral) and int(random_state) >= 0:
+        return int(random_state)
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31))
+    if random_state is None or isinstance(random_state, np.random.Generator):
+        return int(np.random.default_rng(random_state).integers(2**31))
+    raise ValueError(f"random_state must be a whole number from 0, or None, not {random_state!r}.")
+
+
+def deal(
+    count: int, strata: Array, units: Array, rng: np.random.Generator, within: Array | None = None
+) -> Array:
+    """Deal whole units into ``count`` piles like cards, and return each row's pile.
+
+    A unit belongs to the rarest stratum among its rows, and units are dealt stratum by stratum,
+    large ones first. ``within`` is an earlier deal, each of whose piles is spread evenly too.
+    """
+    size = np.bincount(units)
+    rarity = np.argsort(np.argsort(np.bincount(strata), kind="stable"))[strata]
+    rarest = np.full(len(size), rarity.max() + 1)
+    np.minimum.at(rarest, units, rarity)
+    load = np.bincount(units, rarity == rarest[units])
+    pile = np.zeros(len(size), np.intp)
+    if within is not None:
+        pile[units] = within
+    # The jitter lets units of different sizes fall differently from one draw to the next.
+    order = np.lexsort((-load * rng.lognormal(0, 0.2, len(size)), pile, rarest))
+    pile[order] = np.arange(len(size)) % count
+    return pile[units]
+
+
+def splits_of(folds: Array) -> Splits:
+    return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in np.unique(folds)]
+
+
+def stratum_units(strata: Array, units: Array) -> Array:
+    """How many independent units each stratum has rows in."""
+    width = units.max() + 1
+    return np.bincount(np.unique(strata * width + units) // width)
+
+
+def is_count(cv: Any) -> bool:
+    return isinstance(cv, Integral)
+
+
+def make_splits(
+    data: Data,
+    cv: Any,
+    rng: np.random.Generator,
+    strata: Array | None = None,
+    within: Array | None = None,
+) -> Splits:
+    """Training and validation rows for a count, a splitter, a list of splits, or None."""
+    if cv is not None and not is_count(cv):
+        return _given_splits(data, cv)
+    live = data.weight > 0
+    strata = data.outcome.strata() if strata is None else strata
+    available = int(np.count_nonzero(np.bincount(data.units, live)))
+    noun = "rows" if data.clusters is None else "clusters"
+    if available < 2:
+        raise ValueError(f"Cross-validation needs at least 2 {noun}, but n_samples={available}.")
+    count = min(_suitable_count(int(live.sum())), available) if cv is None else int(cv)
+    if not 2 <= count <= available:
+        raise ValueError(
+            f"cv={cv} does not suit {available:,} {noun}. Use from 2 to {available:,} folds."
+        )
+    balanced = np.where(live, strata, strata.max() + 1 + strata)
+    return splits_of(deal(count, balanced, data.units, rng, within))
+
+
+def _suitable_count(rows: int) -> int:
+    return 5 if rows < 20_000 else 3
+
+
+def _given_splits(data: Data, cv: Any) -> Splits:
+    if hasattr(cv, "split") and not isinstance(cv, str):
+        takes_groups = data.clusters is not None and "groups" in _requests(cv)
+        groups = {"groups": data.clusters} if takes_groups else {}
+        cv = cv.split(np.zeros((len(data), 1)), data.outcome.values, **groups)
+        cv = list(cv)
+    everything = np.arange(len(data))
+    try:
+        splits = [
+            (everything[np.asarray(train)], everything[np.asarray(test)]) for train, test in cv
+        ]
+    except (TypeError, ValueError, IndexError):
+        raise ValueError(
+            "cv must be a number of folds, a scikit-learn splitter, or a list of (training, "
+            f"validation) row positions below {len(data):,}."
+        ) from None
+    if not splits:
+        raise ValueError("cv holds no splits. If it is a generator, pass a list instead.")
+    noun = "rows" if data.clusters is None else "clusters"
+    for number, (train, test) in enumerate(splits):
+        if not data.weight[train].any() or not len(test):
+            raise ValueError(f"Split {number} of cv has an empty side. Remove it.")
+        shared = np.intersect1d(data.units[train], data.units[test])
+        if len(shared):
+            raise ValueError(
+                f"Split {number} of cv has {len(shared):,} {noun} on both sides, which leaks "
+                f"outcomes. Use a number of folds, or a splitter that keeps {noun} whole."
+            )
+    return splits
+
+
+def _requests(splitter: Any) -> Any:
+    """The metadata a splitter uses: scikit-learn's warn when given groups that they ignore."""
+    routing = getattr(splitter, "get_metadata_routing", None)
+    return ["groups"] if routing is None else routing().consumes("split", ["groups"])
+
+
+def require_spread(data: Data, folds: int, purpose: str, each: int = 1, where: str = "") -> None:
+    """Refuse data with too few of some stratum to put ``each`` units in every fold."""
+    live = data.weight > 0
+    strata = data.outcome.strata()
+    counts = np.zeros(strata.max() + 1, np.intp)
+    found = stratum_units(strata[live], data.units[live])
+    counts[: len(found)] = found
+    fewest = int(counts.min())
+    if fewest >= folds * each:
+        return
+    what = data.outcome.stratum_name(int(counts.argmin()))
+    if data.clusters is not None:
+        what = f"clusters with {what}"
+    remedy = (
+        f"Use cv={fewest // each}; with so few, expect an unreliable result."
+        if fewest // each >= 2
+        else "Collect more data, or merge rare classes."
+    )
+    raise ValueError(
+        f"There are only {fewest} {what}{where}, but {purpose} needs {each} in each of the "
+        f"{folds} folds. {remedy}"
+    )

@@ -1,0 +1,164 @@
+"""What the outcome is, and its coding as numbers."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
+
+from superlearner.core.arrays import Array, listed
+from superlearner.core.table import as_numbers
+
+MAX_CLASSES = 100
+KINDS = ("continuous", "count", "binary", "multiclass")
+
+
+@dataclass(frozen=True)
+class Family:
+    """What learners are asked to predict.
+
+    ``outputs`` is the number of values per row: one, or one per class of a multiclass outcome.
+    Predictions are kept within ``bounds``.
+    """
+
+    kind: str
+    outputs: int = 1
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+
+    @property
+    def has_classes(self) -> bool:
+        return self.kind in ("binary", "multiclass")
+
+    @property
+    def n_classes(self) -> int:
+        return max(self.outputs, 2)
+
+
+CONTINUOUS = Family("continuous")
+BINARY = Family("binary", bounds=(0.0, 1.0))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Outcomes as floats. Classes are coded by position in ``classes``; 1 is the event."""
+
+    values: Array
+    family: Family
+    classes: Array | None = None
+    name: str = "y"
+
+    def strata(self) -> Array:
+        """Codes of the groups that every fold should hold its share of."""
+        if self.family.has_classes:
+            return self.values.astype(np.intp)
+        return np.zeros(len(self.values), np.intp)
+
+    def ranked(self, rows: Array) -> Array:
+        """One number a row that orders the outcomes, for quick checks of association."""
+        return self.values[rows] if self.family.has_classes else rankdata(self.values[rows])
+
+    def stratum_name(self, code: int) -> str:
+        if self.classes is None:
+            return "rows"
+        noun = "events" if self.family.kind == "binary" and code == 1 else "rows"
+        return f"{noun} ({self.name} = {str(self.classes[code]).removesuffix('.0')})"
+
+    def describe(self, rows: Array) -> str:
+        """The outcome of some rows, in words."""
+        if self.family.kind == "binary":
+            return f"{int(self.values[rows].sum()):,} {self.stratum_name(1)}"
+        if self.family.kind == "multiclass":
+            return f"{self.family.outputs} classes of {self.name}"
+        return f"{self.family.kind} outcome {self.name}"
+
+
+def read_outcome(
+    y: pd.Series, kind: str | None = None, positive: Any = None, needed: Array | None = None
+) -> Outcome:
+    """Work out the kind of outcome and code it. Gaps are legal only where not ``needed``.
+
+    ``kind`` may also be "classes", for binary or multiclass as the data have it.
+    """
+    if kind not in (None, "classes", *KINDS):
+        raise ValueError(f"outcome_type must be one of {listed(KINDS)}, not {kind!r}.")
+    name = "y" if y.name is None else str(y.name)
+    gaps = y.isna().to_numpy()
+    refused = gaps if needed is None else gaps & needed
+    if refused.any():
+        raise ValueError(
+            f"{name} is missing (NaN) in {refused.sum():,} of {len(y):,} rows, starting at row "
+            f"{refused.argmax()}. Drop those rows, or describe how outcomes came to be observed "
+            "with vim.TwoPhase."
+        )
+    known = y[~gaps].infer_objects()
+    numbers = as_numbers(known)
+    if numbers is not None and np.isinf(numbers).any():
+        raise ValueError(f"{name} contains infinity. Replace or drop those rows.")
+    distinct = known.nunique()
+    if distinct < 2:
+        raise ValueError(
+            f"{name} is constant: {len(known):,} sample(s) with one class or value, "
+            f"{listed(known[:1])}, so there is nothing to predict. Check the outcome column."
+        )
+    if positive is not None and kind in (None, "classes"):
+        kind = "binary"
+    if kind is None:
+        kind = "continuous" if numbers is not None and distinct > 2 else "classes"
+
+    values = np.zeros(len(y))
+    if kind in ("continuous", "count"):
+        if positive is not None:
+            raise ValueError(f"positive= names the event of a binary outcome, not a {kind} one.")
+        values[~gaps] = _measurements(known, numbers, kind, name)
+        return Outcome(values, Family(kind, bounds=_natural_bounds(kind)), None, name)
+    values[~gaps], classes = _class_codes(known, kind, positive, name)
+    family = BINARY if len(classes) == 2 else Family("multiclass", len(classes), (0.0, 1.0))
+    return Outcome(values, family, classes, name)
+
+
+def _natural_bounds(kind: str) -> tuple[float, float]:
+    return (0.0 if kind == "count" else -np.inf, np.inf)
+
+
+def _measurements(known: pd.Series, numbers: Array | None, kind: str, name: str) -> Array:
+    if numbers is None:
+        raise ValueError(
+            f"{name} holds text such as {listed(known.unique(), 3)}, which cannot be {kind}. "
+            "Convert it to numbers, or treat it as classes."
+        )
+    if kind == "count" and numbers.min() < 0:
+        raise ValueError(
+            f"{name} has negative values, down to {numbers.min():g}, so it is not a count. "
+            "Use outcome_type='continuous'."
+        )
+    size = np.abs(numbers).max()
+    if not 1e-60 < size < 1e60:
+        raise ValueError(f"{name} is of size {size:.0e}, too extreme to square. Rescale it.")
+    return numbers
+
+
+def _class_codes(known: pd.Series, kind: str, positive: Any, name: str) -> tuple[Array, Array]:
+    labels = np.asarray(known.astype(object).infer_objects())
+    try:
+        codes, classes = pd.factorize(labels, sort=True)
+        np.sort(classes)
+    except TypeError:
+        raise ValueError(
+            f"{name} mixes numbers and text: {listed(known.unique())}. Use one or the other."
+        ) from None
+    if len(classes) > MAX_CLASSES:
+        raise ValueError(
+            f"{name} has {len(classes):,} classes, such as {listed(classes, 3)}; the limit is "
+            f"{MAX_CLASSES}. Convert it to numbers if it is continuous, or merge classes."
+        )
+    if kind == "binary" and len(classes) > 2:
+        raise ValueError(
+            f"{name} has {len(classes)} values ({listed(classes)}), but a binary outcome has two. "
+            "Recode it, or treat it as multiclass."
+        )
+    if positive is None:
+        return codes, classes
+    if positive not in classes.tolist():
+        raise ValueError(f"positive={positive!r} is not a value of {name}: use {listed(classes)}.")
+    return (codes, classes) if classes[1] == positive else (1 - codes, classes[::-1])

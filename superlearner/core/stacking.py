@@ -1,0 +1,185 @@
+"""Out-of-fold predictions of a whole ensemble, on shared folds or fully nested."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, islice
+from typing import Any
+
+import numpy as np
+
+from superlearner.core.arrays import Array, Columns
+from superlearner.core.crossfit import Fitted, Job, Runtime, Split, crossfit, require_survivor
+from superlearner.core.data import Data
+from superlearner.core.folds import Splits, is_count, make_splits
+from superlearner.core.outcome import Family
+from superlearner.core.weights import Method, Stack
+from superlearner.learners.libraries import Library, candidate_names
+
+_SOLVED_CELLS = 2**20
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A library and the way to weight it.
+
+    ``nesting`` says where a fold's weights come from. None is the other folds' own predictions
+    (shared folds). "pairs" nests in full, with the other folds as inner folds, so that the model
+    which omits two folds serves both. A count or splitter nests on folds of its own.
+    """
+
+    library: Library
+    method: Method
+    nesting: Any = None
+
+
+@dataclass(frozen=True)
+class Target:
+    """What to predict. ``by_fold`` holds outcomes built from each split's training rows alone."""
+
+    family: Family
+    y: Array
+    weight: Array
+    by_fold: Sequence[Array] | None = None
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A target on one draw of the folds. With ``trainable``, only those rows train each split."""
+
+    recipe: Recipe
+    target: Target
+    splits: Splits
+    sets: Sequence[Columns]
+    seed: int
+    trainable: Sequence[Array] | None = None
+
+
+@dataclass(frozen=True)
+class Stacked:
+    """One feature set's fits, by split."""
+
+    fits: list[Fitted]
+    stacks: list[Stack]
+    weights: Array  # (splits, candidates)
+    predictions: list[Array]  # (test rows, outputs)
+    failures: dict[str, str]
+    seconds: Array
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """The fits that a problem needs: outer ones first. ``sources`` feed each split's weights."""
+
+    job: Job
+    sources: list[list[tuple[int, Array | slice]]]
+
+
+def out_of_fold(
+    data: Data, problems: Sequence[Problem], runtime: Runtime
+) -> Iterator[tuple[int, int, Stacked]]:
+    """Yield (problem, feature set, result) in order, from one flat list of fits."""
+    layouts = [_lay_out(data, problem) for problem in problems]
+    fitted = crossfit(data.table, [layout.job for layout in layouts], runtime)
+    for number, (problem, layout) in enumerate(zip(problems, layouts, strict=True)):
+        method, count = problem.recipe.method, len(problem.splits)
+        width = len(candidate_names(problem.recipe.library)) * problem.target.family.outputs
+        step = max(1, _SOLVED_CELLS // (width * sum(len(train) for train, _ in problem.splits)))
+        for first in range(0, len(problem.sets), step):
+            batch = [fits for *_, fits in islice(fitted, min(step, len(problem.sets) - first))]
+            failures = [_exclude_failed(fits, problem.recipe.library) for fits in batch]
+            stacks = [_stacks(problem, layout, fits) for fits in batch]
+            solved = method.solve([stack for own in stacks for stack in own])
+            for offset, fits in enumerate(batch):
+                weights = solved[offset * count : (offset + 1) * count]
+                mixed = [method.combine(fits[k].predictions, weights[k]) for k in range(count)]
+                seconds = np.sum([fit.seconds for fit in fits], axis=0)
+                result = Stacked(
+                    fits[:count], stacks[offset], weights, mixed, failures[offset], seconds
+                )
+                yield number, first + offset, result
+    next(fitted, None)
+
+
+def _exclude_failed(fits: list[Fitted], library: Library) -> dict[str, str]:
+    """A learner that failed in any fold is out in all of them."""
+    failures = {name: cause for fit in reversed(fits) for name, cause in fit.failures.items()}
+    require_survivor(failures, library)
+    if failures:
+        failed = [name in failures for name in candidate_names(library)]
+        for fit in fits:
+            fit.predictions[:, failed] = np.nan
+    return failures
+
+
+def _stacks(problem: Problem, layout: _Layout, fits: list[Fitted]) -> list[Stack]:
+    target, stacks = problem.target, []
+    for k, sources in enumerate(layout.sources):
+        rows = np.concatenate([layout.job.splits[fit].test[part] for fit, part in sources])
+        predictions = np.concatenate([fits[fit].predictions[part] for fit, part in sources])
+        y = target.y if target.by_fold is None else target.by_fold[k]
+        stacks.append(Stack(predictions, y[rows], target.weight[rows]))
+    return stacks
+
+
+def _lay_out(data: Data, problem: Problem) -> _Layout:
+    target, outer, nesting = problem.target, problem.splits, problem.recipe.nesting
+    splits: list[Split] = []
+
+    def add(train: Array, test: Array, k: int) -> int:
+        if (
+            problem.trainable is not None
+            and target.weight[train[problem.trainable[k][train]]].any()
+        ):
+            train = train[problem.trainable[k][train]]
+        y = target.y if target.by_fold is None else target.by_fold[k]
+        splits.append(Split.of(train, test, y, target.weight, data.clusters, problem.seed + k))
+        return len(splits) - 1
+
+    for k, (train, test) in enumerate(outer):
+        add(train, test, k)
+    everything, count = slice(None), len(outer)
+    sources: list[list[tuple[int, Array | slice]]] = [[] for _ in outer]
+    if len(candidate_names(problem.recipe.library)) == 1:
+        sources = [[(k, slice(0, 1))] for k in range(count)]  # A lone learner needs no weights.
+    elif nesting is None and _is_partition(outer):
+        sources = [[(j, everything) for j in range(count) if j != k] for k in range(count)]
+    elif _is_pairs(nesting) and count > 2 and _is_partition(outer) and target.by_fold is None:
+        for j, k in combinations(range(count), 2):
+            first, second = outer[j][1], outer[k][1]
+            train = np.setdiff1d(outer[j][0], second, assume_unique=True)
+            fit = add(train, np.concatenate([first, second]), j)
+            sources[k].append((fit, slice(0, len(first))))
+            sources[j].append((fit, slice(len(first), None)))
+    else:
+        for k, (train, _) in enumerate(outer):
+            for inner_train, inner_test in _inner_splits(data, train, nesting, problem.seed + k):
+                sources[k].append((add(train[inner_train], train[inner_test], k), everything))
+    return _Layout(Job(problem.recipe.library, target.family, splits, problem.sets), sources)
+
+
+def _is_pairs(nesting: Any) -> bool:
+    return isinstance(nesting, str) and nesting == "pairs"
+
+
+def _is_partition(splits: Splits) -> bool:
+    """Whether each split trains on exactly the rows that the others validate."""
+    rows = np.sort(np.concatenate([test for _, test in splits]))
+    return len(splits) > 1 and all(
+        np.array_equal(np.sort(np.concatenate(split)), rows) for split in splits
+    )
+
+
+def _inner_splits(data: Data, rows: Array, nesting: Any, seed: int) -> Splits:
+    clusters = (
+        None if data.clusters is None else np.unique(data.clusters[rows], return_inverse=True)[1]
+    )
+    outcome = replace(data.outcome, values=data.outcome.values[rows])
+    inner = Data(data.table, outcome, data.weight[rows], clusters)
+    if nesting is None or _is_pairs(nesting):
+        nesting = None
+    elif not is_count(nesting) and not hasattr(nesting, "split"):
+        raise ValueError(
+            "A list of splits describes one table, so it cannot be nested inside other folds. "
+            "Give the Super Learner a number of folds or a splitter as its cv."
+        )
+    return make_splits(inner, nesting, np.random.default_rng(seed))

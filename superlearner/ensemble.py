@@ -1,0 +1,394 @@
+"""The Super Learner estimators."""
+
+import warnings
+from copy import copy
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from superlearner.core.arrays import Array, blocks
+from superlearner.core.crossfit import (
+    Job,
+    LearnerWarning,
+    Runtime,
+    Split,
+    checked_predictions,
+    crossfit,
+    report_failures,
+    report_ignored_weights,
+    require_survivor,
+)
+from superlearner.core.data import Data, read_data
+from superlearner.core.estimate import Estimate
+from superlearner.core.folds import as_seed, is_count, make_splits, require_spread
+from superlearner.core.outcome import Family
+from superlearner.core.stacking import Recipe
+from superlearner.core.table import read_table
+from superlearner.core.weights import Stack, learner_risks, make_method
+from superlearner.learners.base import Model
+from superlearner.learners.libraries import candidate_names, read_library
+from superlearner.learners.training import Rows
+
+
+class SuperLearner(BaseEstimator):
+    """What the ensembles share: cross-validate a library, weight it, and refit what counts."""
+
+    def __init__(
+        self,
+        learners: Any = "default",
+        method: str | None = None,
+        cv: Any = None,
+        n_jobs: int | None = -1,
+        random_state: Any = 0,
+        categorical: Any = None,
+        cache: Any = None,
+    ) -> None:
+        self.learners = learners
+        self.method = method
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.categorical = categorical
+        self.cache = cache
+
+    def read(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Data:
+        """Validate input the way that ``fit`` does."""
+        raise NotImplementedError
+
+    def recipe(self, family: Family) -> Recipe:
+        """This ensemble's library, method and folds, for cross-fitting it elsewhere."""
+        return Recipe(read_library(self.learners), make_method(self.method, family), self.cv)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Cross-validate the learners, find their weights, and refit those with any.
+
+        Parameters
+        ----------
+        X : data frame, array or sparse matrix of shape (n_samples, n_features)
+            Text, categories, dates and gaps need no preparation.
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), optional
+        groups : array-like of shape (n_samples,), optional
+            Rows with the same label stay in the same fold.
+        """
+        data = self.read(X, y, sample_weight, groups)
+        recipe, runtime = self.recipe(data.outcome.family), Runtime(self.n_jobs, self.cache)
+        seed = as_seed(self.random_state)
+        splits = make_splits(data, self.cv, np.random.default_rng(seed))
+        notes = self._check_folds(data, splits)
+        if data.weighted:
+            notes += report_ignored_weights(recipe.library)
+
+        y, weight = data.outcome.values, data.weight
+        folds = [
+            Split.of(train, test, y, weight, data.clusters, seed + k)
+            for k, (train, test) in enumerate(splits)
+        ]
+        job = Job(recipe.library, data.outcome.family, folds, [data.table.all_columns])
+        ((*_, fits),) = crossfit(data.table, [job], runtime)
+        rows = np.concatenate([test for _, test in splits])
+
+        self._schema, self._outcome = data.table.schema, replace(data.outcome, values=y[:0])
+        self._recipe, self._seed = replace(recipe, nesting=None), seed
+        self._rows, self._count, self._units = rows, len(data), data.units[rows]
+        self._stack = Stack(
+            np.concatenate([fit.predictions for fit in fits]), y[rows], weight[rows]
+        )
+        self._seconds = np.sum([fit.seconds for fit in fits], axis=0)
+        self._models: dict[str, Model] = {}
+        self.failures_ = {name: why for fit in reversed(fits) for name, why in fit.failures.items()}
+        self.n_features_in_ = data.table.shape[1]
+        if hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
+        if self._schema.named and all(isinstance(name, str) for name in self._schema.names):
+            self.feature_names_in_ = np.array(self._schema.names, dtype=object)
+        self._weigh(data)
+        for note in notes + report_failures(self.failures_):
+            warnings.warn(note, LearnerWarning, stacklevel=2)
+        return self
+
+    def _check_folds(self, data: Data, splits: Any) -> list[str]:
+        return []
+
+    def _weigh(self, data: Data | None) -> None:
+        """Solve for the weights, and again if a learner with weight then fails to refit."""
+        library, method = self._recipe.library, self._recipe.method
+        names = candidate_names(library)
+        while True:
+            require_survivor(self.failures_, library)
+            self._stack.predictions[:, [name in self.failures_ for name in names]] = np.nan
+            self.weights_ = pd.Series(method.solve([self._stack])[0], names, name="weight")
+            used = set(self.weights_.index[self.weights_ > 0])
+            needed = {k: v for k, v in library.items() if used & set(v.candidates(k))}
+            absent = {k: v for k, v in needed.items() if k not in self._models}
+            if not absent:
+                break
+            if data is None:
+                raise ValueError(
+                    f"This method gives weight to {', '.join(absent)}, which had none and so was "
+                    "not refitted. Pass the training X and y as well."
+                )
+            rows = np.arange(len(data))
+            # Predicting some training rows exposes a refit that gives NaN.
+            split = Split.of(
+                rows,
+                rows[:: 1 + len(rows) // 64],
+                data.outcome.values,
+                data.weight,
+                data.clusters,
+                self._seed,
+            )
+            job = Job(absent, data.outcome.family, [split], [data.table.all_columns], True)
+            ((*_, (fit,)),) = crossfit(data.table, [job], Runtime(1, self.cache))
+            self._models |= fit.models
+            self.failures_ |= fit.failures
+            if not fit.failures:
+                break
+        self._models = {name: self._models[name] for name in needed}
+        self.cv_risk_ = pd.Series(learner_risks(method, self._stack), names, name="risk")
+        self._places = {
+            name: [names.index(c) for c in library[name].candidates(name)] for name in needed
+        }
+
+    def recombine(
+        self,
+        method: str,
+        X: Any = None,
+        y: Any = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+    ) -> Self:
+        """A copy weighted by another method, without repeating the cross-validation.
+
+        Learners without weight were never refitted. If the new method wants one of them, pass
+        the training data again: the model keeps no copy of ``X``.
+        """
+        check_is_fitted(self)
+        data = None if X is None else self.read(X, y, sample_weight, groups)
+        if data is not None and not (
+            len(data) == self._count
+            and data.table.schema.names == self._schema.names
+            and np.array_equal(data.outcome.values[self._rows], self._stack.y)
+            and np.array_equal(data.weight[self._rows], self._stack.weight)
+        ):
+            raise ValueError("recombine needs the same X, y and sample_weight that fit was given.")
+        other = copy(self).set_params(method=method)
+        other._recipe = replace(self._recipe, method=other.recipe(self._outcome.family).method)
+        other._stack = self._stack._replace(predictions=self._stack.predictions.copy())
+        other._models, other.failures_ = dict(self._models), dict(self.failures_)
+        other._weigh(data)
+        for note in report_failures(
+            {k: v for k, v in other.failures_.items() if k not in self.failures_}
+        ):
+            warnings.warn(note, LearnerWarning, stacklevel=2)
+        return other
+
+    def _predict(self, X: Any) -> Array:
+        """The ensemble's predictions, of shape (rows, outputs)."""
+        check_is_fitted(self)
+        table, family = read_table(X, like=self._schema), self._outcome.family
+        weights, parts = self.weights_.to_numpy(), []
+        for block in blocks(table.shape[0], max(min(table.shape[1], 2000), len(weights)) // 4):
+            rows = Rows(table, np.arange(*block.indices(table.shape[0])))
+            predictions = np.zeros((len(rows), len(weights), family.outputs))
+            for name, model in self._models.items():
+                try:
+                    predictions[:, self._places[name]] = checked_predictions(model, rows, family)
+                except FloatingPointError as error:
+                    raise ValueError(
+                        f"Learner {name!r} cannot predict these rows: {error}. Check them for "
+                        "extreme values, or refit without it."
+                    ) from None
+            parts.append(self._recipe.method.combine(predictions, weights))
+        return np.clip(np.concatenate(parts), *family.bounds)
+
+    @property
+    def oof_predictions_(self) -> pd.DataFrame:
+        """Each learner's out-of-fold predictions, by row position; NaN if never validated."""
+        check_is_fitted(self)
+        values = self._stack.predictions
+        columns = self.weights_.index
+        if self._outcome.family.kind == "multiclass":
+            columns = pd.MultiIndex.from_product([columns, self._outcome.classes])
+        frame = pd.DataFrame(values.reshape(len(values), -1), self._rows, columns)
+        return frame.groupby(level=0).mean().reindex(range(self._count))
+
+    def summary(self) -> pd.DataFrame:
+        """Each learner's cross-validated risk, its standard error, weight and seconds."""
+        check_is_fitted(self)
+        predictions, y, weight = self._stack
+        errors = []
+        for prediction in predictions.transpose(1, 0, 2):
+            losses = self._recipe.method.losses(y, prediction)
+            spread = (losses - np.average(losses, weights=weight)) * weight / weight.sum()
+            errors.append(Estimate(0.0, spread).by_unit(self._units, 1).se)
+        columns = {
+            "risk": self.cv_risk_,
+            "se": errors,
+            "weight": self.weights_,
+            "seconds": self._seconds,
+        }
+        return pd.DataFrame(columns).rename_axis("learner")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "cv_risk_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        return tags
+
+
+def _one_column(y: Any) -> Any:
+    """scikit-learn's convention is to warn about a column vector."""
+    return column_or_1d(y, warn=True) if isinstance(y, np.ndarray) and y.ndim == 2 else y
+
+
+class SuperLearnerRegressor(RegressorMixin, SuperLearner):
+    """The best cross-validated convex combination of regression learners.
+
+    Parameters
+    ----------
+    learners : str, list or dict, default="default"
+        A preset (``"fast"``, ``"default"``, ``"thorough"``), or any scikit-learn estimators.
+    method : {"least_squares", "nnls", "poisson", "discrete"}, optional
+        By default least squares, or the Poisson deviance for counts.
+    cv : int, splitter or list of splits, optional
+        By default 5 folds, or 3 from 20,000 rows, keeping ``groups`` whole.
+    n_jobs : int, default=-1
+        The most workers to use. It never changes a result.
+    random_state : int, default=0
+        Seeds the folds and every learner that has no seed of its own.
+    categorical : list of columns, optional
+        Numeric columns that hold category codes.
+    cache : path, optional
+        A folder in which finished fits are kept, so that a rerun continues where it stopped.
+    outcome_type : {"continuous", "count"}, default="continuous"
+        Counts get log-link learners and non-negative predictions.
+    bounds : (float, float), optional
+        The outcome's range, within which every prediction stays.
+
+    Attributes
+    ----------
+    weights_, cv_risk_ : Series indexed by learner name
+    failures_ : dict
+        The cause of each learner's failure.
+    oof_predictions_ : DataFrame of shape (n_samples, n_learners)
+    """
+
+    def __init__(
+        self,
+        learners: Any = "default",
+        method: str | None = None,
+        cv: Any = None,
+        n_jobs: int | None = -1,
+        random_state: Any = 0,
+        categorical: Any = None,
+        cache: Any = None,
+        outcome_type: str = "continuous",
+        bounds: tuple[float, float] | None = None,
+    ) -> None:
+        super().__init__(learners, method, cv, n_jobs, random_state, categorical, cache)
+        self.outcome_type = outcome_type
+        self.bounds = bounds
+
+    def read(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Data:
+        if self.outcome_type not in ("continuous", "count"):
+            raise ValueError(
+                f"outcome_type must be 'continuous' or 'count', not {self.outcome_type!r}. "
+                "For classes, use SuperLearnerClassifier."
+            )
+        kind = "count" if self.method == "poisson" else self.outcome_type
+        data = read_data(
+            X,
+            _one_column(y),
+            sample_weight,
+            groups,
+            outcome_type=kind,
+            categorical=self.categorical,
+        )
+        if self.bounds is None:
+            return data
+        outcome, (low, high) = data.outcome, self.bounds
+        if not low <= outcome.values.min() <= outcome.values.max() <= high:
+            raise ValueError(
+                f"{outcome.name} runs from {outcome.values.min():g} to {outcome.values.max():g}, "
+                f"outside bounds={self.bounds}. Widen the bounds, or mend those rows."
+            )
+        family = replace(outcome.family, bounds=(max(low, outcome.family.bounds[0]), high))
+        return replace(data, outcome=replace(outcome, family=family))
+
+    def predict(self, X: Any) -> Array:
+        """Predicted means, of shape (n_samples,)."""
+        return self._predict(X)[:, 0]
+
+
+class SuperLearnerClassifier(ClassifierMixin, SuperLearner):
+    """The best cross-validated convex combination of classifiers, for two or more classes.
+
+    Parameters
+    ----------
+    method : {"log_loss", "logit", "least_squares", "nnls", "auc", "discrete"}, optional
+        By default ``"log_loss"``, which mixes probabilities; ``"logit"`` mixes their logits.
+    learners, cv, n_jobs, random_state, categorical, cache
+        As for :class:`SuperLearnerRegressor`. Folds are stratified by class.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    weights_, cv_risk_, failures_, oof_predictions_
+        As for :class:`SuperLearnerRegressor`. Of two classes, the later one is predicted.
+    """
+
+    def read(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Data:
+        y = _one_column(y)
+        labels = np.asarray(y)
+        if (
+            labels.dtype.kind == "f"
+            and len(np.unique(labels)) > 2
+            and np.isfinite(labels).all()
+            and type_of_target(labels) == "continuous"
+        ):
+            raise ValueError("Unknown label type: y is continuous. Use SuperLearnerRegressor.")
+        return read_data(
+            X, y, sample_weight, groups, outcome_type="classes", categorical=self.categorical
+        )
+
+    @property
+    def classes_(self) -> Array:
+        check_is_fitted(self)
+        assert self._outcome.classes is not None
+        return self._outcome.classes
+
+    def _check_folds(self, data: Data, splits: Any) -> list[str]:
+        if data.outcome.family.kind == "binary" and is_count(self.cv):
+            require_spread(data, len(splits), "a binary outcome")
+        strata, live = data.outcome.strata(), data.weight > 0
+        absent = {
+            code
+            for train, _ in splits
+            for code in np.setdiff1d(strata[live], strata[train[live[train]]])
+        }
+        return [
+            f"There are only {(strata == code).sum()} {data.outcome.stratum_name(code)}, so that "
+            "rare class is absent from some training folds. Merge it with another if you can."
+            for code in sorted(absent)
+        ]
+
+    def predict_proba(self, X: Any) -> Array:
+        """Probabilities of shape (n_samples, n_classes), in the order of ``classes_``."""
+        predictions = self._predict(X)
+        return (
+            np.hstack([1 - predictions, predictions]) if predictions.shape[1] == 1 else predictions
+        )
+
+    def predict(self, X: Any) -> Array:
+        """The most probable class of each row."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]

@@ -1,0 +1,277 @@
+"""Additive splines, extended by the jumps and products that the residuals call for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from superlearner.core.arrays import Array
+from superlearner.learners.base import EncodedLearner
+from superlearner.learners.design import Design, Kept
+from superlearner.learners.linear import Linear, affordable
+from superlearner.learners.penalised import working
+from superlearner.learners.terms import Fit, Lines, Path, Term, fit_terms
+
+_MOST_CURVES = 16
+_MOST_PRODUCTS = 24
+_PAIRED_COLUMNS = 64
+_JUMP_COST = 8.0  # In chi-square units: a jump's size, and the search for its place.
+
+
+@dataclass(frozen=True, eq=False)
+class Spline(Term):
+    """Piecewise linear departures from a straight line, from smoothest to roughest."""
+
+    column: int
+    knots: Array
+    rotation: Array
+
+    def expand(self, X: Array) -> Array:
+        return self.rotation @ _hinges(X[self.column], self.knots)
+
+
+def _hinges(x: Array, knots: Array) -> Array:
+    values = np.empty((len(knots) + 2, len(x)))
+    values[0], values[1] = 1, x
+    np.maximum(values[1] - knots[:, None], 0, out=values[2:])
+    return values
+
+
+@dataclass(frozen=True, eq=False)
+class Jumps(Term):
+    columns: Array
+    thresholds: Array
+
+    def expand(self, X: Array) -> Array:
+        return (X[self.columns] > self.thresholds[:, None]).astype(float)
+
+    def only(self, kept: Array) -> Term:
+        return replace(self, columns=self.columns[kept], thresholds=self.thresholds[kept])
+
+
+@dataclass(frozen=True, eq=False)
+class Products(Term):
+    pairs: Array  # (2, products)
+    centres: Array  # (2, products)
+
+    def expand(self, X: Array) -> Array:
+        return (_tamed(X[self.pairs]) - self.centres[:, :, None]).prod(axis=0)
+
+    def only(self, kept: Array) -> Term:
+        return replace(self, pairs=self.pairs[:, kept], centres=self.centres[:, kept])
+
+
+def _tamed(X: Array) -> Array:
+    return np.minimum(np.maximum(X, -4), 4).astype(float)
+
+
+class Additive(EncodedLearner):
+    """A smooth curve for each column that needs one; then jumps and pairwise products too.
+
+    Parameters
+    ----------
+    max_columns : int, optional
+        As for :class:`Linear`.
+    """
+
+    variants = ("splines", "pairs")
+
+    def __init__(self, max_columns: int | None = None) -> None:
+        self.max_columns = max_columns
+
+    def _fit(self, design: Design, kept: Kept) -> Path:
+        sparse: Fit = Linear().fitted(design, kept).last
+        design = affordable(design, kept)
+        leading = _leading(design, sparse)
+        rest = np.setdiff1d(kept.linear, leading, assume_unique=True)
+        curves = _wanted_curves(design, kept, sparse, leading[:4])
+        # Weak columns share one penalty: it keeps them if they matter together.
+        terms = [*sparse.model.terms, *curves, *_lines_for(curves, leading)]
+        rest = np.setdiff1d(rest, [curve.column for curve in curves], assume_unique=True)
+        if len(rest):
+            terms.append(Lines(rest, strictness=1.2))
+        smooth = rich = fit_terms(design, terms, sparse, updates=6)
+
+        for _ in range(2):
+            curves = _wanted_curves(design, kept, rich, leading[:0])
+            products = _wanted_products(design, kept, rich, leading)
+            terms, jumps = _with_jumps(design, rich)
+            if not curves and not products and not jumps:
+                break
+            freedom = sum(rich.freedom)
+            rich = fit_terms(design, [*terms, *jumps, *curves, *products], rich, updates=5)
+            if abs(sum(rich.freedom) - freedom) < 1.5:
+                break
+        return Path([smooth.model, rich.model], rich)
+
+
+def _leading(design: Design, sparse: Fit) -> Array:
+    """The sparse fit's columns, strongest first."""
+    if not sparse.model.terms:
+        return np.empty(0, np.intp)
+    lines = sparse.model.terms[0]
+    assert isinstance(lines, Lines)
+    return lines.columns[np.argsort(lines.penalties, kind="stable")]
+
+
+def _lines_for(curves: list[Spline], present: Array) -> list[Term]:
+    """A curve's straight part, where the model does not have it yet."""
+    absent = np.array([curve.column for curve in curves if curve.column not in present], np.intp)
+    return [Lines(absent, separate=True)] if len(absent) else []
+
+
+def _order(design: Design) -> tuple[Array, Array]:
+    """The columns with enough values to bend, and the order of the rows in each."""
+
+    def compute() -> tuple[Array, Array]:
+        columns = np.flatnonzero((design.distinct > 2) & design.encoder.compact)
+        return columns, np.argsort(design.X[columns], axis=1).astype(np.int32)
+
+    return design.parts.get("order", compute)
+
+
+def _wanted_curves(design: Design, kept: Kept, fit: Fit, favoured: Array) -> list[Spline]:
+    """Splines for the columns along which the residuals still wave."""
+    columns, order = _order(design)
+    usable = np.zeros(len(design.X), bool)
+    usable[kept.linear] = True
+    usable[[term.column for term in fit.model.terms if isinstance(term, Spline)]] = False
+    for term in fit.model.terms:
+        if isinstance(term, Jumps):
+            usable[term.columns] = False
+    places = np.flatnonzero(usable[columns])
+    if not len(places):
+        return []
+    count = min(12, max(design.rows // 8, 2))
+    waves = design.parts.get(
+        "waves",
+        lambda: np.cos(
+            np.outer(np.arange(design.rows) + 0.5, np.arange(2, count + 2)) * (np.pi / design.rows)
+        ),
+    )
+    residual = working(design, fit.scores)[1]
+    energy = sum((column[order[places]] @ waves) ** 2 for column in residual.T)
+    energy = energy * (2 * residual.shape[1] / (np.vdot(residual, residual) + 1e-300))
+    freedom = np.arange(1, count + 1) * residual.shape[1]
+    evidence = ((energy.cumsum(axis=1) - freedom) / np.sqrt(2 * freedom)).max(axis=1)
+    bar = 2.0 + 0.7 * np.log(len(places))
+    evidence[np.isin(columns[places], favoured)] += bar
+    best = np.argsort(-evidence, kind="stable")[:_MOST_CURVES]
+    wanted = columns[places[best[evidence[best] > bar]]]
+    return [design.parts.get(("spline", c), lambda c=c: _spline(design, c)) for c in wanted]  # type: ignore[misc]
+
+
+def _spline(design: Design, column: int) -> Spline:
+    ordered = design.ordered[column].astype(float)
+    count = int(np.clip(2 * design.information ** (1 / 3), 10, 24))
+    if design.distinct[column] <= count + 2:
+        knots = np.unique(ordered)[1:-1]
+    else:  # Cosine spacing puts knots in the tails too.
+        shares = (1 - np.cos(np.pi * np.arange(1, count + 1) / (count + 1))) / 2
+        places = np.clip((shares * len(ordered)).astype(np.intp), 2, len(ordered) - 3)
+        knots = np.unique(ordered[places])
+        knots = knots[(knots > ordered[0]) & (knots < ordered[-1])]
+    if not len(knots):
+        knots = np.array([(ordered[0] + ordered[-1]) / 2])
+    values = _hinges(design.X[column], knots)
+    gram = (values * design.weight) @ values.T / design.size
+    line = np.linalg.solve(gram[:2, :2] + 1e-12 * np.eye(2), gram[:2, 2:])
+    bends = gram[2:, 2:] - gram[2:, :2] @ line
+    scale = np.maximum(bends.diagonal(), 1e-9 * gram.diagonal()[2:] + 1e-30) ** -0.5
+    rotation = np.column_stack([-line.T, np.eye(len(knots))]) * scale[:, None]
+    return Spline(int(column), knots, rotation, strictness=1.3)
+
+
+def _wanted_products(design: Design, kept: Kept, fit: Fit, leading: Array) -> list[Term]:
+    """Products whose score tests stand out among all the pairs tried."""
+    columns = np.union1d(design.strongest(kept.compact, _PAIRED_COLUMNS), leading[:8])
+    if len(columns) < 2:
+        return []
+    weight, residual = working(design, fit.scores)
+    X = _tamed(design.X[columns])
+    centres = X @ weight / weight.sum()
+    X -= centres[:, None]
+    score = sum(((X * column) @ X.T) ** 2 for column in residual.T)
+    X *= X
+    # The larger of the model's and the observed variance: rare columns defeat either alone.
+    noise = (weight * fit.dispersion * residual.shape[1] + (residual**2).sum(axis=1)) / 2
+    evidence = np.triu(score / ((X * noise) @ X.T + 1e-12), 1)
+    strong = np.isin(columns, leading)
+    tried = np.array([len(columns) ** 2 / 2, len(columns) * strong.sum(), strong.sum() ** 2 / 2])
+    bars = 1 + (2.5 + 2 * np.log(np.maximum(tried, 1))) / residual.shape[1] ** 0.7
+    evidence /= bars[np.add.outer(strong, strong, dtype=np.intp)]
+    for term in fit.model.terms:
+        if isinstance(term, Products):
+            evidence[tuple(np.searchsorted(columns, term.pairs))] = 0
+    passing = np.flatnonzero(evidence > 1)
+    best = passing[np.argsort(-evidence.flat[passing], kind="stable")[:_MOST_PRODUCTS]]
+    pairs = np.array(np.unravel_index(best, evidence.shape))
+    return [Products(columns[pairs], centres[pairs], separate=True, strictness=2.0)] * bool(
+        len(best)
+    )
+
+
+def _with_jumps(design: Design, fit: Fit) -> tuple[list[Term], list[Term]]:
+    """The fit's terms less the splines that a few jumps describe better, and those jumps."""
+    if design.y.shape[1] > 1:
+        return fit.model.terms, []
+    weight, residual = working(design, fit.scores)
+    columns, order = _order(design)
+    slopes = np.zeros(len(design.X))
+    for term, coefficients in zip(fit.model.terms, fit.model.coefficients, strict=True):
+        if isinstance(term, Lines):
+            slopes[term.columns] += coefficients[:, 0]
+    terms, jumping, thresholds = [], [], []
+    for term, coefficients, freedom in zip(
+        fit.model.terms, fit.model.coefficients, fit.freedom, strict=True
+    ):
+        if isinstance(term, Spline) and freedom > 1.5 and design.distinct[term.column] > 12:
+            x = design.X[term.column]
+            curve = coefficients[:, 0] @ term.expand(design.X) + slopes[term.column] * x
+            curve -= curve @ weight / weight.sum()
+            rows = order[np.searchsorted(columns, term.column)]
+            partial = residual[:, 0] + weight * curve
+            found, explained = _segment(x[rows], partial[rows], weight[rows], fit.dispersion)
+            smooth = (2 * partial - weight * curve) @ curve / fit.dispersion - 2 * (freedom + 1)
+            if found and explained - _JUMP_COST * len(found) > smooth:
+                jumping += [term.column] * len(found)
+                thresholds += found
+                continue
+        terms.append(term)
+    if not jumping:
+        return terms, []
+    return terms, [Jumps(np.array(jumping), np.array(thresholds), separate=True)]
+
+
+def _segment(
+    x: Array, totals: Array, weight: Array, dispersion: float
+) -> tuple[list[float], float]:
+    """Thresholds of a step function by repeated halving, and the chi-square that they explain."""
+    ends = np.r_[0, np.flatnonzero(x[1:] > x[:-1]) + 1, len(x)]
+    sums, masses = np.r_[0, totals.cumsum()][ends], np.r_[0, weight.cumsum()][ends]
+
+    def best_cut(low: int, high: int) -> tuple[float, int]:
+        if high - low < 2:
+            return 0.0, low
+        left, whole = masses[low + 1 : high] - masses[low], masses[high] - masses[low]
+        excess = sums[low + 1 : high] - sums[low] - left * ((sums[high] - sums[low]) / whole)
+        gains = excess**2 / (left * (whole - left) / whole + 1e-9)
+        place = int(gains.argmax())
+        return gains[place] / dispersion, low + 1 + place
+
+    cuts, pending = [0, len(ends) - 1], [(0, len(ends) - 1)]
+    while pending:
+        low, high = pending.pop()
+        gain, cut = best_cut(low, high)
+        if gain > _JUMP_COST + 3:
+            cuts.append(cut)
+            pending += [(low, cut), (cut, high)]
+        if len(cuts) > 12:
+            return [], 0.0
+    cuts.sort()
+    for place in range(1, len(cuts) - 1):  # An early cut is better placed once its neighbours are.
+        cuts[place] = best_cut(cuts[place - 1], cuts[place + 1])[1]
+    explained = np.sum(np.diff(sums[cuts]) ** 2 / np.diff(masses[cuts])) / dispersion
+    inner = ends[cuts[1:-1]]
+    return list((x[inner - 1].astype(float) + x[inner]) / 2), float(explained)

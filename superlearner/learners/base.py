@@ -1,0 +1,87 @@
+"""The two small contracts between learners and the cross-fitter."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from superlearner.core.arrays import Array, Columns
+from superlearner.learners.design import Design, Kept
+from superlearner.learners.encoding import Encoder
+from superlearner.learners.training import Rows, Training
+
+
+class Model(Protocol):
+    def predict(self, rows: Rows) -> Array:
+        """Predictions of shape (rows, variants, outputs); one variant stands for all."""
+
+
+class Learner(BaseEstimator):
+    """A member of a library. One fit may yield several candidates, named by ``variants``."""
+
+    variants: ClassVar[tuple[str, ...]] = ("",)
+
+    def learn(self, training: Training, columns: Columns) -> Model:
+        raise NotImplementedError
+
+    def candidates(self, name: str) -> list[str]:
+        return [f"{name}_{variant}" if variant else name for variant in self.variants]
+
+    def ignores_weights(self) -> bool:
+        return False
+
+
+@dataclass(frozen=True)
+class Constant:
+    value: Array
+
+    def predict(self, rows: Rows) -> Array:
+        return np.tile(self.value, (len(rows), 1, 1))
+
+
+class Mean(Learner):
+    """The weighted mean of the outcome, or the shares of its classes."""
+
+    def learn(self, training: Training, columns: Columns) -> Model:
+        return Constant(training.mean)
+
+
+class EncodedModel(Protocol):
+    def means(self, X: Array) -> Array:
+        """Standardised predictions of shape (variants, rows, outputs), from encoded rows."""
+
+
+class EncodedLearner(Learner):
+    """A built-in learner, which works on the encoding that a fold's learners share."""
+
+    max_columns: int | None = None
+
+    def learn(self, training: Training, columns: Columns) -> Model:
+        design = training.design(columns)
+        kept = design.keep(columns, self.max_columns)
+        if not len(kept.linear):
+            return Constant(training.mean)
+        model = self.fitted(design, kept)
+        return design.fits.get((id(model), "decoded"), lambda: _Decoded(design, model))
+
+    def fitted(self, design: Design, kept: Kept) -> Any:
+        """This learner's model, fitted once however many learners and feature sets ask."""
+        settings = tuple(value for name, value in vars(self).items() if name != "max_columns")
+        return design.fits.get((type(self), settings, kept.key), lambda: self._fit(design, kept))
+
+    def _fit(self, design: Design, kept: Kept) -> EncodedModel:
+        raise NotImplementedError
+
+
+class _Decoded:
+    def __init__(self, design: Design, model: EncodedModel) -> None:
+        self.encoder: Encoder = design.encoder
+        self.link, self.model = design.link, model
+
+    def predict(self, rows: Rows) -> Array:
+        return rows.memo.get(self, lambda: self._predict(rows))
+
+    def _predict(self, rows: Rows) -> Array:
+        X, places = rows.encoded(self.encoder)
+        return self.link.outcome(self.model.means(X)).transpose(1, 0, 2)[places]

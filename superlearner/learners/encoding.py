@@ -1,0 +1,135 @@
+"""Numbers for the built-in learners, from categories and gaps, learned on training rows only."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from superlearner.core.arrays import Array, blocks
+from superlearner.core.table import Table
+
+MOST_INDICATORS = 64
+_FEW_LEVELS = 4
+_PRIOR_ROWS = 8.0
+_UNSEEN, _GAP = 0, 1
+
+
+def slots(codes: Array) -> Array:
+    """Category codes shifted to make room for unseen levels and for gaps."""
+    return np.where(np.isnan(codes), _GAP, codes + 2).astype(np.intp)
+
+
+def common_slots(counts: Array, most: int) -> Array:
+    """The most frequent levels among those that occur."""
+    frequent = np.argsort(-counts, kind="stable")[:most]
+    return np.sort(frequent[counts[frequent] > 0])
+
+
+@dataclass(frozen=True)
+class _Category:
+    position: int
+    indicated: Array
+    effects: Array  # (encoded columns, slots): shrunken outcome means, for many levels
+
+
+class Encoder:
+    """Turns table rows into a float32 matrix with one *row* per encoded column.
+
+    Numbers are centred on the median, which also fills their gaps, and get a gap indicator.
+    A category gets indicators, and with many levels its levels' mean outcomes as well. Linear
+    models use the indicators; trees and kernels, which slow down with width, use the means.
+    """
+
+    def __init__(self, table: Table, columns: Array, values: Array, y: Array, weight: Array):
+        self.columns = columns
+        text = np.isin(columns, list(table.schema.levels))
+        self._numeric = np.flatnonzero(~text)
+        sample = values[:: 1 + len(values) // 20_000][:, self._numeric]
+        highest, lowest = (f.reduce(values, axis=0)[self._numeric] for f in (np.fmax, np.fmin))
+        self._learn_scales(sample, np.nan_to_num(lowest), np.nan_to_num(highest))
+        self._gappy = self._numeric[np.isnan(values.min(axis=0))[self._numeric]]
+        self._categories: list[_Category] = []
+
+        source = [*self._numeric, *self._gappy]
+        linear, compact = [True] * len(source), [True] * len(source)
+        for position in np.flatnonzero(text).tolist():
+            size = len(table.schema.levels[columns[position]]) + 2
+            category, levels = _learn_category(position, values[:, position], size, y, weight)
+            self._categories.append(category)
+            indicators, means = len(category.indicated), len(category.effects)
+            source += [position] * (indicators + means)
+            linear += [True] * indicators + [levels > MOST_INDICATORS] * means
+            compact += [not means] * indicators + [True] * means
+        self.source = columns[np.array(source, np.intp)]
+        self.linear, self.compact = np.array(linear, bool), np.array(compact, bool)
+
+    def _learn_scales(self, sample: Array, lowest: Array, highest: Array) -> None:
+        # Dividing by the largest value first keeps the squares of extreme scales finite.
+        self._unit = np.maximum(np.maximum(-lowest, highest), 1e-300)
+        sample, lowest, highest = sample / self._unit, lowest / self._unit, highest / self._unit
+        ordered = np.sort(sample.T, axis=1)
+        middle = (~np.isnan(ordered)).sum(axis=1) // 2
+        self._centre = np.nan_to_num(ordered[np.arange(len(ordered)), middle])
+        span = highest - lowest
+        two_valued = ((sample == lowest) | (sample == highest) | np.isnan(sample)).all(axis=0)
+        # Scaling a rare indicator by its own spread would exempt it from shrinkage.
+        spread = np.where(two_valued, span / 2, np.nan_to_num(sample - self._centre).std(axis=0))
+        self._spread = np.where(spread > 0, spread, np.where(span > 0, span, 1.0))
+        # Wild values at prediction time are pulled in to half a range beyond the training rows.
+        self._limits = ((lowest - span / 2) * self._unit, (highest + span / 2) * self._unit)
+
+    def transform(self, values: Array) -> Array:
+        encoded = np.empty((len(self.source), len(values)), np.float32)
+        place = len(self._numeric)
+        for rows in blocks(*values.shape):
+            numbers = np.clip(values[rows].take(self._numeric, axis=1), *self._limits)
+            numbers = (numbers / self._unit - self._centre) / self._spread
+            numbers[np.isnan(numbers)] = 0
+            encoded[:place, rows] = numbers.T
+        encoded[place : place + len(self._gappy)] = 2 * np.isnan(values[:, self._gappy].T)
+        place += len(self._gappy)
+        for category in self._categories:
+            slot = slots(values[:, category.position])
+            middle = place + len(category.indicated)
+            encoded[place:middle] = 2 * (slot == category.indicated[:, None])
+            place = middle + len(category.effects)
+            encoded[middle:place] = category.effects[:, slot]
+        return encoded
+
+    def transform_training(self, values: Array, y: Array, weight: Array, units: Array) -> Array:
+        """Like ``transform``, but a rare level's mean outcome never includes the row's own."""
+        encoded = self.transform(values)
+        for category in self._categories:
+            places = np.flatnonzero(self.source == self.columns[category.position])
+            places = places[len(category.indicated) :]
+            if not len(places) or not self.linear[places[0]]:
+                continue
+            slot, size = slots(values[:, category.position]), category.effects.shape[1]
+            part = np.random.default_rng(0).integers(0, 10, units.max() + 1)[units]
+            for held_out in (part == k for k in range(10)):
+                effects = _effects(slot, size, y, weight, ~held_out)
+                encoded[np.ix_(places, held_out)] = effects[:, slot[held_out]]
+        return encoded
+
+
+def _learn_category(
+    position: int, codes: Array, size: int, y: Array, weight: Array
+) -> tuple[_Category, int]:
+    slot = slots(codes)
+    counts = np.bincount(slot, weight, size)
+    levels = np.count_nonzero(counts)
+    indicated = common_slots(counts, MOST_INDICATORS if levels > 2 else 1)
+    averaged = levels > (_FEW_LEVELS if y.shape[1] == 1 else MOST_INDICATORS)
+    effects = _effects(slot, size, y, weight, True) if averaged else np.empty((0, size))
+    return _Category(position, indicated, effects), int(levels)
+
+
+def _effects(slot: Array, size: int, y: Array, weight: Array, used: Array | bool) -> Array:
+    mean = weight @ y / weight.sum()
+    spread = np.sqrt(weight @ (y - mean) ** 2 / weight.sum()) + 1e-12
+    counts = np.bincount(slot, weight * used, size) + _PRIOR_ROWS
+    return np.array(
+        [
+            3 * np.bincount(slot, weight * used * (y[:, k] - mean[k]) / spread[k], size) / counts
+            for k in np.argsort(-mean, kind="stable")[:8]
+        ]
+    )

@@ -1,0 +1,131 @@
+"""Libraries of named learners: presets, grids, screens, and reading what a caller passes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+from sklearn.base import clone
+from sklearn.model_selection import ParameterGrid
+from sklearn.pipeline import Pipeline
+
+from superlearner.core.arrays import listed
+from superlearner.learners.additive import Additive
+from superlearner.learners.base import Learner, Mean
+from superlearner.learners.kernel import Kernel
+from superlearner.learners.linear import Linear
+from superlearner.learners.outside import Outside
+from superlearner.learners.screeners import Screened, Screener
+from superlearner.learners.trees import Boosting, Forest
+
+Library: TypeAlias = dict[str, Learner]
+PRESETS = ("fast", "default", "thorough")
+
+
+def library(preset: str = "default") -> Library:
+    """The learners of a preset, by name, to look at or to extend.
+
+    Each one sizes itself to the rows, columns and outcome that it is given.
+
+    Examples
+    --------
+    >>> from sklearn.neighbors import KNeighborsRegressor
+    >>> learners = library("fast") | {"neighbours": KNeighborsRegressor()}
+    """
+    if preset not in PRESETS:
+        raise ValueError(f"There is no preset {preset!r}. Use {listed(PRESETS)}, or estimators.")
+    smooth: Library = {"mean": Mean(), "linear": Linear(), "additive": Additive()}
+    if preset == "fast":
+        return smooth | {"boosting": Boosting(effort=0.4, start="additive")}
+    if preset == "default":
+        return smooth | {"boosting": Boosting(), "forest": Forest(), "kernel": Kernel()}
+    return smooth | {"boosting": Boosting(), "forest": Forest(), "kernel": Kernel()}
+
+
+def expand_grid(estimator: Any, grid: Any, name: str | None = None) -> dict[str, Any]:
+    """One named copy of an estimator for each combination of parameters.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> list(expand_grid(Ridge(), {"alpha": [1, 10]}))
+    ['Ridge(alpha=1)', 'Ridge(alpha=10)']
+    """
+    learners: dict[str, Any] = {}
+    for settings in ParameterGrid(grid):
+        shown = ", ".join(f"{key}={value!r}" for key, value in settings.items())
+        label = _unused(f"{name or _default_name(estimator)}({shown})", learners)
+        # A grid's values may be estimators, which the candidates must not share.
+        learners[label] = clone(estimator).set_params(**clone(settings, safe=False))
+    return learners
+
+
+def screen(screener: Screener, learners: Any, name: str | None = None) -> Library:
+    """Put learners behind a screener. Their names gain its name as a prefix.
+
+    Examples
+    --------
+    >>> from superlearner.learners import LassoScreener
+    >>> list(screen(LassoScreener(), {"forest": Forest()}))
+    ['lasso/forest']
+    """
+    if not isinstance(screener, Screener):
+        raise TypeError(
+            f"{screener!r} is not a screener. Put a scikit-learn selector in a Pipeline instead."
+        )
+    prefix = name or type(screener).__name__.removesuffix("Screener").lower()
+    return {
+        f"{prefix}/{label}": Screened(screener, learner)
+        for label, learner in read_library(learners).items()
+    }
+
+
+def read_library(learners: Any) -> Library:
+    """A preset's name, one estimator, a list of them or of (name, estimator), or a dict."""
+    if isinstance(learners, str):
+        return library(learners)
+    if isinstance(learners, Mapping):
+        pairs = list(learners.items())
+    elif isinstance(learners, Sequence):
+        pairs = [
+            item if isinstance(item, tuple) else (_default_name(item), item) for item in learners
+        ]
+    else:
+        pairs = [(_default_name(learners), learners)]
+    if not pairs:
+        raise ValueError(f"learners is empty. Give estimators, or one of {listed(PRESETS)}.")
+    found: Library = {}
+    taken: list[str] = []
+    for name, estimator in pairs:
+        if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
+            raise TypeError(
+                f"The learner {estimator!r} is not an estimator. Pass an instance, like Ridge(); "
+                "to extend a preset, use library('default') | {'name': estimator}."
+            )
+        learner = estimator if isinstance(estimator, Learner) else Outside(estimator)
+        label = _unused(str(name), [*found, *taken])
+        while set(learner.candidates(label)) & set(taken):
+            label += "_"
+        found[label] = learner
+        taken += learner.candidates(label)
+    return found
+
+
+def candidate_names(learners: Library) -> list[str]:
+    return [
+        candidate for name, learner in learners.items() for candidate in learner.candidates(name)
+    ]
+
+
+def _default_name(estimator: Any) -> str:
+    return (
+        _default_name(estimator[-1])
+        if isinstance(estimator, Pipeline)
+        else type(estimator).__name__
+    )
+
+
+def _unused(name: str, taken: Any) -> str:
+    label, copy = name, 1
+    while label in taken:
+        copy += 1
+        label = f"{name}_{copy}"
+    return label

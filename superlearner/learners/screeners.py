@@ -1,0 +1,114 @@
+"""Screeners: they choose columns inside each fold, once for all the learners behind them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import joblib
+import numpy as np
+from scipy.stats import chi2
+from sklearn.base import BaseEstimator
+from sklearn.linear_model import lasso_path
+
+from superlearner.core.arrays import Array, Columns
+from superlearner.learners.base import Learner, Model
+from superlearner.learners.design import Design
+from superlearner.learners.training import Training
+from superlearner.learners.trees import Forest
+
+
+class Screener(BaseEstimator):
+    """Subclass this and write ``select`` to add a screener."""
+
+    def select(self, training: Training, columns: Columns) -> Columns:
+        """The positions to keep, from among ``columns``."""
+        raise NotImplementedError
+
+
+def _best(design: Design, encoded: Array, score: Array, keep: int | None) -> Columns:
+    """Table columns in the order of their best encoded column, if its score is positive."""
+    order = np.argsort(-score, kind="stable")
+    ranked = dict.fromkeys(design.encoder.source[encoded[order[score[order] > 0]]].tolist())
+    return tuple(sorted(list(ranked)[:keep]))
+
+
+class CorrelationScreener(Screener):
+    """Keep the columns correlated with the outcome: at most ``keep``, and below ``p_value``."""
+
+    def __init__(self, keep: int | None = None, p_value: float | None = None) -> None:
+        self.keep = keep
+        self.p_value = p_value
+
+    def select(self, training: Training, columns: Columns) -> Columns:
+        design = training.design(columns)
+        encoded = design.keep(columns, len(design.X)).linear
+        level = self.p_value if self.p_value is not None else 1.0 if self.keep else 0.1
+        freedom = max(design.y.shape[1] - 1, 1)
+        score = design.correlation_score[encoded] * freedom - chi2.isf(level, freedom)
+        return _best(design, encoded, score, self.keep)
+
+
+class LassoScreener(Screener):
+    """Keep the columns of the lasso path's best model by BIC, or its first ``keep`` columns."""
+
+    def __init__(self, keep: int | None = None) -> None:
+        self.keep = keep
+
+    def select(self, training: Training, columns: Columns) -> Columns:
+        design = training.design(columns).thinned(20_000)
+        encoded = design.keep(columns, len(design.X)).linear
+        root = np.sqrt(design.weight)[:, None]
+        X = design.X[encoded].T.astype(float)
+        X = (X - design.weight @ X / design.size) * root
+        score = np.zeros(len(encoded))
+        for y in ((design.y - design.mean) * root).T:
+            path = lasso_path(X, y, eps=0.02, tol=1e-3)[1]
+            used = path != 0
+            if self.keep is None:
+                error = ((y[:, None] - X @ path) ** 2).sum(axis=0)
+                bic = design.size * np.log(error) + np.log(design.size) * used.sum(axis=0)
+                used = used[:, [bic.argmin()]]
+            score = np.maximum(score, used.sum(axis=1))
+        return _best(design, encoded, score, self.keep)
+
+
+class ForestScreener(Screener):
+    """Keep the ``keep`` columns whose splits gain most in a random forest."""
+
+    def __init__(self, keep: int = 10) -> None:
+        self.keep = keep
+
+    def select(self, training: Training, columns: Columns) -> Columns:
+        design = training.design(columns)
+        kept = design.keep(columns, len(design.X))
+        return _best(design, kept.compact, Forest().fitted(design, kept).relevance(), self.keep)
+
+
+class FixedScreener(Screener):
+    """Keep the given columns, by name or position."""
+
+    def __init__(self, columns: Sequence[Any]) -> None:
+        self.columns = columns
+
+    def select(self, training: Training, columns: Columns) -> Columns:
+        return tuple(sorted(set(training.table.schema.locate(self.columns)) & set(columns)))
+
+
+class Screened(Learner):
+    """A learner behind a screener; see :func:`screen`."""
+
+    def __init__(self, screener: Screener, learner: Learner) -> None:
+        self.screener = screener
+        self.learner = learner
+
+    def candidates(self, name: str) -> list[str]:
+        return self.learner.candidates(name)
+
+    def ignores_weights(self) -> bool:
+        return self.learner.ignores_weights()
+
+    def learn(self, training: Training, columns: Columns) -> Model:
+        key = (type(self.screener), joblib.hash(self.screener.get_params()), columns)
+        kept = training.memo.get(key, lambda: self.screener.select(training, columns))
+        if not kept:
+            raise ValueError(f"empty selection: {self.screener!r} kept no columns")
+        return self.learner.learn(training, kept)

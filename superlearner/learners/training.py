@@ -1,0 +1,163 @@
+"""What a learner is given: one split's training rows, and rows to predict."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from superlearner.core.arrays import Array, Columns, distinct_rows, effective_size, row_hashes
+from superlearner.core.outcome import Family
+from superlearner.core.table import Table
+from superlearner.learners.design import Design, Link, Memo
+from superlearner.learners.encoding import Encoder
+
+_WIDEST = 2_000
+_MOST_CELLS = 60_000_000
+_MANY_ROWS = 5_000
+
+
+@dataclass(eq=False)
+class Rows:
+    """Rows to predict, with the encodings already made of them."""
+
+    table: Table
+    index: Array
+    memo: Memo = field(default_factory=lambda: Memo(32))
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def encoded(self, encoder: Encoder) -> tuple[Array, Array | slice]:
+        """Encoded distinct rows, and where each row is among them."""
+        return self.memo.get(encoder, lambda: self._encode(encoder))
+
+    def _encode(self, encoder: Encoder) -> tuple[Array, Array | slice]:
+        values = self.table.dense(self.index, encoder.columns)
+        if len(values) < _MANY_ROWS // 4 or not _is_coarse(values[:2000]):
+            return encoder.transform(values), slice(None)
+        examples, places = distinct_rows(values)
+        return encoder.transform(values[examples]), places
+
+
+def _is_coarse(sample: Array) -> bool:
+    return len(distinct_rows(sample)[0]) < 0.75 * len(sample)
+
+
+@dataclass(eq=False)
+class Training:
+    """Training rows of a table with their outcomes. It holds no other row's outcome."""
+
+    table: Table
+    rows: Array
+    y: Array
+    weight: Array
+    clusters: Array | None
+    family: Family
+    seed: int
+    memo: Memo = field(default_factory=lambda: Memo(16))
+    _designs: Memo = field(default_factory=lambda: Memo(2))
+
+    @cached_property
+    def outputs(self) -> Array:
+        """The outcome with a column per output."""
+        if self.family.kind == "multiclass":
+            return np.eye(self.family.outputs)[self.y.astype(np.intp)]
+        return self.y[:, None]
+
+    @cached_property
+    def mean(self) -> Array:
+        return self.weight @ self.outputs / self.weight.sum()
+
+    @cached_property
+    def is_constant(self) -> bool:
+        return bool(np.ptp(self.y) == 0)
+
+    def design(self, columns: Columns) -> Design:
+        """A design that covers ``columns``: usually the one that all feature sets share."""
+        scope, coarse = self.memo.get(("scope", columns), lambda: self._scope(columns))
+        return self._designs.get((scope.tobytes(), coarse), lambda: self._build(scope, coarse))
+
+    def _scope(self, columns: Columns) -> tuple[Array, bool]:
+        """The table columns to encode, and whether they take few enough patterns to merge rows."""
+        widest = int(np.clip(_MOST_CELLS / len(self.rows), 200, _WIDEST))
+        positions = np.fromiter(columns, np.intp, len(columns))
+        if len(columns) > widest:
+            strongest = np.argsort(-self._correlations[positions], kind="stable")[:widest]
+            return np.sort(positions[strongest]), False
+        if len(self.rows) >= _MANY_ROWS and _is_coarse(self.table.dense(self.rows[:2000], columns)):
+            return positions, True
+        if self.table.shape[1] > widest:
+            return positions, False
+        return np.arange(self.table.shape[1]), False
+
+    @cached_property
+    def _correlations(self) -> Array:
+        """A first sieve for very wide tables, which leaves sparse ones sparse."""
+        weight = self.weight / self.weight.sum()
+        outcome = (self.outputs - self.mean) * weight[:, None]
+        step = max(1, 2**22 // len(self.rows))
+        values = self.table.values
+        if is_sparse := sparse.issparse(values):
+            step = values.shape[1]
+        scores = []
+        for start in range(0, values.shape[1], step):
+            part = values[:, start : start + step][self.rows]
+            np.nan_to_num(part.data if is_sparse else part, copy=False)
+            squares = (part.multiply(part) if is_sparse else part**2).T @ weight
+            spread = squares - (part.T @ weight) ** 2
+            scores.append(
+                ((part.T @ outcome) ** 2).sum(axis=1) / (spread + 1e-12 * squares + 1e-300)
+            )
+        score = np.concatenate(scores)
+        score[list(self.table.schema.levels)] = np.inf
+        return score
+
+    def _build(self, columns: Array, coarse: bool) -> Design:
+        values, y, weight = self.table.dense(self.rows, columns), self.outputs, self.weight
+        size = effective_size(weight)
+        units = self.clusters
+        if coarse or len(y) < _MANY_ROWS:
+            examples, places = distinct_rows(values, y)
+            copies = not coarse and _are_copies(values, examples)
+            if coarse or copies:
+                weight = np.bincount(places, weight)
+                size = effective_size(weight) if copies else size
+            else:
+                examples = np.arange(len(y))
+            # A fixed shuffle of the sorted rows: their order in the table then has no effect.
+            order = np.lexsort((row_hashes(values[examples]), *y[examples].T, values[examples, 0]))
+            order = order[np.random.default_rng(self.seed).permutation(len(order))]
+            values, y, weight = values[examples[order]], y[examples[order]], weight[order]
+            units = None if units is None else units[examples[order]]
+        weight = weight * (size / weight.sum())
+        link = self._link
+        y = (y - link.centre) / link.spread
+        encoder = Encoder(self.table, columns, values, y, weight)
+        X = encoder.transform_training(
+            values, y, weight, np.arange(len(y)) if units is None else units
+        )
+        return Design(encoder, X, y, weight, link, self.seed)
+
+    @cached_property
+    def _link(self) -> Link:
+        if self.family.has_classes:
+            return Link(self.family.kind)
+        low, high = float(self.y.min()), float(self.y.max())
+        margin = (high - low) / 2
+        limits = (max(low - margin, 0) if low >= 0 else low - margin, high + margin)
+        mean = float(self.mean[0])
+        if self.family.kind == "count":
+            return Link("count", 0.0, mean, limits)
+        spread = float(np.average((self.y - mean) ** 2, weights=self.weight) ** 0.5)
+        return Link("continuous", mean, spread, limits)
+
+
+def _are_copies(values: Array, examples: Array) -> bool:
+    """Whether repeated rows are copies, as in a bootstrap sample, rather than coincidences.
+
+    Coarse features repeat by chance, and then sometimes with different outcomes.
+    """
+    if len(examples) == len(values):
+        return True
+    return 5 * len(examples) >= len(values) and len(distinct_rows(values)[0]) == len(examples)

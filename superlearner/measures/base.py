@@ -1,0 +1,139 @@
+"""What a measure is, and the sample that it is evaluated on."""
+
+import re
+from dataclasses import Field, dataclass, fields, is_dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from superlearner.core.arrays import Array, effective_size
+from superlearner.core.estimate import Estimate
+from superlearner.core.outcome import Family
+
+_EVEN_FOLDS = 1.5
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Scored rows: outcomes, weights, and the fold whose model predicted each.
+
+    Attributes
+    ----------
+    y : ndarray of shape (n_samples,) or (n_samples, n_classes)
+        Numbers, 0/1 for a binary outcome, or class indicators.
+    weight, fold : ndarray of shape (n_samples,)
+    family : Family
+    centre : ndarray
+        The mean outcome of the whole study, which is the best prediction without features.
+    """
+
+    y: Array
+    weight: Array
+    fold: Array
+    family: Family
+    centre: Array
+
+    @classmethod
+    def of(
+        cls, y: Array, weight: Array, fold: Array, family: Family, rows: Array | None = None
+    ) -> "Sample":
+        """A sample of some ``rows`` of a study, from outcomes coded as numbers."""
+        if family.kind == "multiclass":
+            y = np.eye(family.outputs)[y.astype(np.intp)]
+        own = slice(None) if rows is None else rows
+        fold = np.unique(fold[own], return_inverse=True)[1]
+        return cls(y[own], weight[own], fold, family, weight @ y / weight.sum())
+
+    @cached_property
+    def folds(self) -> list[Array]:
+        """The positions of each fold's rows."""
+        return [np.flatnonzero(self.fold == k) for k in range(self.fold.max() + 1)]
+
+    @cached_property
+    def share(self) -> Array:
+        """Each fold's part in an average: equal, as published, unless they are far from equal."""
+        totals = np.bincount(self.fold, self.weight)
+        if totals.max() <= _EVEN_FOLDS * totals.min():
+            return np.full(len(totals), 1 / len(totals))
+        return totals / totals.sum()
+
+    @cached_property
+    def mass(self) -> Array:
+        """Each row's part in an average over folds."""
+        return self.weight * (self.share / np.bincount(self.fold, self.weight))[self.fold]
+
+    @cached_property
+    def size(self) -> float:
+        return effective_size(self.weight)
+
+    def mean(self, scores: Array) -> Estimate:
+        """The average over folds of the weighted mean of the rows' scores."""
+        value = float(self.mass @ scores)
+        return Estimate(value, self.mass * (scores - value))
+
+    def pooled_mean(self, scores: Array) -> Estimate:
+        """The weighted mean of the rows' scores, whatever their folds."""
+        mass = self.weight / self.weight.sum()
+        value = float(mass @ scores)
+        return Estimate(value, mass * (scores - value))
+
+
+class Measure:
+    """How well predictions match outcomes. Larger is better.
+
+    To add a measure that is a mean over rows, write ``row_scores``. For any other, write
+    ``evaluate``, combining the sample's means with ordinary arithmetic.
+
+    Attributes
+    ----------
+    outcomes : tuple of str
+        The kinds of outcome that it suits.
+    bounds : (float, float)
+        Its range, which intervals for predictiveness respect.
+    oracle : bool
+        Whether the conditional mean maximises it. If not, intervals describe the fitted rule.
+    """
+
+    outcomes: ClassVar[tuple[str, ...]] = ("continuous", "count", "binary")
+    bounds: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
+    oracle: ClassVar[bool] = True
+    title: ClassVar[str] = ""
+
+    @property
+    def name(self) -> str:
+        """The class's name in snake case."""
+        return re.sub(
+            r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", type(self).__name__
+        ).lower()
+
+    @property
+    def settings(self) -> str:
+        """The options that differ from their defaults, such as ``(cutoff=0.2)``."""
+        options: tuple[Field[Any], ...] = fields(self) if is_dataclass(self) else ()
+        changed = [
+            f"{option.name}={value!s}"
+            for option in options
+            if np.isscalar(value := getattr(self, option.name)) and value != option.default
+        ]
+        return f"({', '.join(changed)})" if changed else ""
+
+    def row_scores(self, y: Array, prediction: Array) -> Array:
+        """Each row's score, of shape (n_samples,)."""
+        raise NotImplementedError(f"{type(self).__name__} must define row_scores or evaluate.")
+
+    def evaluate(self, sample: Sample, prediction: Array) -> Estimate:
+        """The measure, with a contribution to its error from each row."""
+        return sample.mean(self.row_scores(sample.y, prediction))
+
+    def least_se(self, sample: Sample) -> float:
+        """How far from chance a useless predictor strays, even if its influence values vanish."""
+        return (
+            2
+            * self.evaluate(sample, np.broadcast_to(sample.centre, sample.y.shape)).se
+            / sample.size**0.5
+        )
+
+    def doubt(self, sample: Sample, prediction: Array) -> str | None:
+        """A reason to distrust the value of these predictions, with a remedy."""
+        return None

@@ -1,0 +1,154 @@
+"""Measures of the decisions made by cutting a predicted risk."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from superlearner.core.arrays import Array
+from superlearner.core.estimate import Estimate
+from superlearner.measures.base import Measure, Sample
+
+
+@dataclass(frozen=True)
+class _Decision(Measure):
+    """Rows are positive when their risk exceeds ``cutoff`` (0.5), or a ``quantile`` of risks."""
+
+    cutoff: float | None = None
+    quantile: float | None = None
+
+    outcomes = ("binary",)
+    bounds = (0.0, 1.0)
+
+    def __post_init__(self) -> None:
+        if self.cutoff is not None and self.quantile is not None:
+            raise ValueError("Give either cutoff or quantile, not both.")
+        for name in ("cutoff", "quantile"):
+            value = getattr(self, name)
+            if value is not None and not 0 < value < 1:
+                raise ValueError(f"{name} must be between 0 and 1, such as 0.9, not {value!r}.")
+
+    def _rates(self, sample: Sample, prediction: Array) -> tuple[Estimate, Estimate, Estimate]:
+        """The shares of rows that are true positives, positives, and events."""
+        events = sample.mean(sample.y)
+        if self.quantile is None:
+            flagged = self._flagged(prediction)
+            return sample.mean(flagged * sample.y), sample.mean(flagged), events
+        flagged, marginal = np.empty(len(prediction)), np.empty(len(prediction))
+        for rows in sample.folds:
+            flagged[rows], marginal[rows] = _top_share(
+                prediction[rows], sample.y[rows], sample.weight[rows], self.quantile
+            )
+        # The cutoff is estimated too: a row that enters the top pushes a marginal row out.
+        displaced = marginal * (flagged - (1 - self.quantile))
+        positives = Estimate(1 - self.quantile)
+        return sample.mean(flagged * sample.y - displaced), positives, events
+
+    def _flagged(self, prediction: Array) -> Array:
+        return (prediction > (self.cutoff or 0.5)).astype(float)
+
+    def doubt(self, sample: Sample, prediction: Array) -> str | None:
+        if self.quantile is not None or prediction.ndim == 2 or np.ptp(self._flagged(prediction)):
+            return None
+        return (
+            f"The cutoff {self.cutoff or 0.5:g} puts everyone in one class, as predicted risks run "
+            f"from {prediction.min():.3g} to {prediction.max():.3g}, so {self.title} cannot tell "
+            "models apart. Choose a cutoff in that range, or a quantile, or use the AUC."
+        )
+
+
+def _top_share(risk: Array, y: Array, weight: Array, quantile: float) -> tuple[Array, float]:
+    """Flags for exactly the top share, splitting ties, and the event rate at the cutoff."""
+    ranks = np.unique(risk, return_inverse=True)[1]
+    mass = np.bincount(ranks, weight) / weight.sum()
+    upper = mass.cumsum()
+    reach = min(quantile, 1 - quantile, 0.25) * (len(risk) * min(quantile, 1 - quantile)) ** -0.2
+    near = np.clip(
+        np.minimum(upper, quantile + reach) - np.maximum(upper - mass, quantile - reach), 0, None
+    )
+    at_cutoff = min(int(np.searchsorted(upper, quantile)), len(mass) - 1)
+    if mass[at_cutoff] >= reach:
+        near = np.arange(len(mass)) == at_cutoff
+    rate = np.average(np.bincount(ranks, weight * y) / np.bincount(ranks, weight), weights=near)
+    return np.clip((upper - quantile) / mass, 0, 1)[ranks], float(rate)
+
+
+@dataclass(frozen=True)
+class Accuracy(_Decision):
+    """The share of rows classed correctly, at a ``cutoff`` (0.5) or ``quantile`` of the risk.
+
+    Of several classes, the most probable one is chosen.
+    """
+
+    title = "accuracy"
+
+    @property
+    def outcomes(self) -> tuple[str, ...]:  # type: ignore[override]
+        plain = self.cutoff is None and self.quantile is None
+        return ("binary", "multiclass") if plain else ("binary",)
+
+    @property
+    def oracle(self) -> bool:  # type: ignore[override]
+        return self.cutoff in (None, 0.5)
+
+    def evaluate(self, sample: Sample, prediction: Array) -> Estimate:
+        if prediction.ndim == 2:
+            return sample.mean(sample.y[np.arange(len(prediction)), prediction.argmax(axis=1)])
+        hits, positives, events = self._rates(sample, prediction)
+        return 1 - positives - events + 2 * hits
+
+    def least_se(self, sample: Sample) -> float:
+        return 1 / sample.size
+
+
+@dataclass(frozen=True)
+class _Conditional(_Decision):
+    """A share of one row or column of the confusion table."""
+
+    oracle = False
+    _of_events: ClassVar[bool] = True
+    _given_decision: ClassVar[bool] = False
+
+    def evaluate(self, sample: Sample, prediction: Array) -> Estimate:
+        hits, positives, events = self._rates(sample, prediction)
+        if not self._of_events:
+            hits, positives, events = 1 - positives - events + hits, 1 - positives, 1 - events
+        if self._given_decision and positives.value < 1e-12:
+            return events  # Nobody is chosen: the limit of choosing rows at random.
+        return hits / (positives if self._given_decision else events)
+
+    def least_se(self, sample: Sample) -> float:
+        share = float(sample.centre if self._of_events else 1 - sample.centre)
+        return 1 / (sample.size * (1 if self._given_decision else share))
+
+
+@dataclass(frozen=True)
+class Sensitivity(_Conditional):
+    """``P(positive | Y = 1)``, at a ``cutoff`` (0.5) or ``quantile`` of the risk."""
+
+    title = "sensitivity"
+
+
+@dataclass(frozen=True)
+class Specificity(_Conditional):
+    """``P(negative | Y = 0)``, at a ``cutoff`` (0.5) or ``quantile`` of the risk."""
+
+    title = "specificity"
+    _of_events = False
+
+
+@dataclass(frozen=True)
+class PPV(_Conditional):
+    """``P(Y = 1 | positive)``, at a ``cutoff`` (0.5) or ``quantile``; if none is, ``P(Y = 1)``."""
+
+    title = "PPV"
+    _given_decision = True
+
+
+@dataclass(frozen=True)
+class NPV(_Conditional):
+    """``P(Y = 0 | negative)``, at a ``cutoff`` (0.5) or ``quantile``; if none is, ``P(Y = 0)``."""
+
+    title = "NPV"
+    _of_events = False
+    _given_decision = True

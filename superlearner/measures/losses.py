@@ -1,0 +1,106 @@
+"""Measures built on squared error and on the likelihood."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from superlearner.core.arrays import Array
+from superlearner.core.estimate import Estimate
+from superlearner.measures.base import Measure, Sample
+
+_LEAST_PROBABILITY = 1e-12
+
+
+def squared_errors(sample: Sample, prediction: Array) -> Array:
+    errors = (sample.y - prediction) ** 2
+    return errors if errors.ndim == 1 else errors.sum(axis=1)
+
+
+def log_losses(sample: Sample, prediction: Array) -> Array:
+    y = sample.y
+    if y.ndim == 2:
+        return -np.log(np.maximum((y * prediction).sum(axis=1), _LEAST_PROBABILITY))
+    return -np.log(np.maximum(np.where(y == 1, prediction, 1 - prediction), _LEAST_PROBABILITY))
+
+
+class _Loss(Measure):
+    """Minus the mean loss."""
+
+    bounds = (-np.inf, 0.0)
+
+    def _losses(self, sample: Sample, prediction: Array) -> Array:
+        return squared_errors(sample, prediction)
+
+    def _featureless(self, sample: Sample) -> Estimate:
+        return sample.pooled_mean(self._losses(sample, sample.centre))
+
+    def evaluate(self, sample: Sample, prediction: Array) -> Estimate:
+        return -sample.mean(self._losses(sample, prediction))
+
+    def least_se(self, sample: Sample) -> float:
+        return 2 * self._featureless(sample).value / sample.size
+
+
+class _Skill(_Loss):
+    """One minus the mean loss, relative to that of predicting the mean outcome."""
+
+    bounds = (-np.inf, 1.0)
+
+    def evaluate(self, sample: Sample, prediction: Array) -> Estimate:
+        return 1 + super().evaluate(sample, prediction) / self._featureless(sample)
+
+    def least_se(self, sample: Sample) -> float:
+        return super().least_se(sample) / self._featureless(sample).value
+
+
+class _Likelihood(_Loss):
+    outcomes = ("binary", "multiclass")
+
+    def _losses(self, sample: Sample, prediction: Array) -> Array:
+        return log_losses(sample, prediction)
+
+    def least_se(self, sample: Sample) -> float:
+        return (sample.family.n_classes - 1) ** 0.5 / sample.size
+
+
+@dataclass(frozen=True)
+class MSE(_Loss):
+    """Minus the mean squared error, ``-E[(Y - f)^2]``."""
+
+    title = "negative MSE"
+
+
+@dataclass(frozen=True)
+class Brier(_Loss):
+    """Minus the mean squared error of probabilities, summed over classes if there are many."""
+
+    title = "negative Brier score"
+    outcomes = ("binary", "multiclass")
+
+
+@dataclass(frozen=True)
+class R2(_Skill):
+    """The share of variance explained, ``1 - E[(Y - f)^2] / var(Y)``."""
+
+    title = "R²"
+
+
+@dataclass(frozen=True)
+class Anova(_Skill):
+    """ANOVA importance, ``E[(f - f_reduced)^2] / var(Y)``. Debiased, it is the difference in R²."""
+
+    title = "R² (ANOVA)"
+
+
+@dataclass(frozen=True)
+class LogLikelihood(_Likelihood):
+    """The mean log-probability of the class that occurred."""
+
+    title = "log-likelihood"
+
+
+@dataclass(frozen=True)
+class Deviance(_Skill, _Likelihood):
+    """The share of deviance explained, ``1 - log-loss / entropy(Y)``."""
+
+    title = "deviance explained"

@@ -1,0 +1,49 @@
+"""Reading a caller's choice of measures."""
+
+from typing import Any
+
+from superlearner.core.arrays import listed
+from superlearner.core.outcome import Family
+from superlearner.measures.base import Measure
+from superlearner.measures.classification import NPV, PPV, Accuracy, Sensitivity, Specificity
+from superlearner.measures.losses import MSE, R2, Anova, Brier, Deviance, LogLikelihood
+from superlearner.measures.ranking import AUC
+
+NAMED: dict[str, Measure] = {
+    measure.name: measure
+    for measure in (
+        *(R2(), Anova(), MSE(), AUC(), Deviance(), LogLikelihood(), Brier()),
+        *(Accuracy(), Sensitivity(), Specificity(), PPV(), NPV()),
+    )
+}
+_DEFAULTS = {"continuous": "r2", "count": "r2", "binary": "auc", "multiclass": "deviance"}
+
+
+def read_measures(measure: Any, family: Family) -> dict[str, Measure]:
+    """One measure or several, by the label that their rows will carry."""
+    asked = _DEFAULTS[family.kind] if measure is None else measure
+    measures = [
+        _read(one, family) for one in (asked if isinstance(asked, list | tuple) else [asked])
+    ]
+    if not measures:
+        raise ValueError("measure is an empty list. Name at least one, or leave it out.")
+    names = [one.name for one in measures]
+    labels = [one.name + one.settings * (names.count(one.name) > 1) for one in measures]
+    if len(set(labels)) < len(labels):
+        raise ValueError(f"measure asks for the same thing twice: {listed(labels, 9)}. Drop one.")
+    return dict(zip(labels, measures, strict=True))
+
+
+def _read(measure: Any, family: Family) -> Measure:
+    suitable = [name for name, known in NAMED.items() if family.kind in known.outcomes]
+    if isinstance(measure, type) and issubclass(measure, Measure):
+        measure = measure()
+    found = NAMED.get(measure.lower()) if isinstance(measure, str) else measure
+    if not isinstance(found, Measure):
+        raise ValueError(f"There is no measure {measure!r}. Use {listed(suitable, 20)}.")
+    if family.kind not in found.outcomes:
+        raise ValueError(
+            f"The measure {found.name}{found.settings} does not suit a {family.kind} outcome. "
+            f"Use {listed(suitable, 20)}, or set outcome_type."
+        )
+    return found

@@ -1,0 +1,36 @@
+"""Variable importance with confidence intervals, whatever the model."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from vim.leave_out import importance, predictiveness
+    from vim.reporting import InferenceWarning
+    from vim.result import Result
+    from vim.supplied import importance_from_predictions
+
+# Names load on first use, so that the command line's help needs no numerical library.
+_MODULES = {
+    "InferenceWarning": "reporting",
+    "Result": "result",
+    "importance": "leave_out",
+    "importance_from_predictions": "supplied",
+    "predictiveness": "leave_out",
+}
+__all__ = [
+    "InferenceWarning",
+    "Result",
+    "importance",
+    "importance_from_predictions",
+    "predictiveness",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'vim' has no attribute {name!r}")
+    return getattr(import_module(f"vim.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,204 @@
+"""What every analysis returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from html import escape
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from superlearner.core.arrays import listed
+from superlearner.plotting import forest
+from vim.contrast import Contrast, comparison, infer, side_interval
+
+_SHOWN_ROWS = 60
+
+
+class Scale(NamedTuple):
+    """A measure's name in prose, and its range."""
+
+    title: str
+    bounds: tuple[float, float]
+
+
+@dataclass(repr=False, eq=False)
+class Result:
+    """Estimates with their influence values, from which every table and plot is made.
+
+    Attributes
+    ----------
+    description : str
+        What was analysed and compared, in words.
+    warnings : list of str
+        Reasons to doubt the result, each with a remedy.
+    notes : list of str
+        Other things to know when reading it.
+    predictions : DataFrame
+        Each row's ``fold`` and ``half``, and each model's out-of-fold prediction, in the first
+        draw of the folds.
+    weights : DataFrame
+        Each model's ensemble weights, averaged over folds.
+    failures : dict
+        The cause of each learner's failure.
+    settings : dict
+        The kind of analysis, folds, repeats, seed and learners that were used.
+    """
+
+    keys: pd.DataFrame
+    contrasts: list[Contrast]
+    scales: dict[str, Scale]
+    inference: str
+    df: float
+    description: str
+    settings: dict[str, Any]
+    details: pd.DataFrame
+    warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    predictions: pd.DataFrame = field(default_factory=pd.DataFrame)
+    weights: pd.DataFrame = field(default_factory=pd.DataFrame)
+    failures: dict[str, str] = field(default_factory=dict)
+
+    def to_frame(
+        self,
+        level: float = 0.95,
+        margin: float = 0.0,
+        adjust: str | None = None,
+        details: bool = False,
+    ) -> pd.DataFrame:
+        """The table of estimates, intervals and tests, in the order asked.
+
+        Parameters
+        ----------
+        level : float
+            The intervals' confidence level.
+        margin : float
+            Test that importance exceeds this, rather than zero.
+        adjust : {"holm", "bh", "simultaneous"}, optional
+            Adjust p-values for the number of rows. ``"simultaneous"`` uses their correlation and
+            widens the intervals to match; ``"holm"`` widens them by Bonferroni's rule.
+        details : bool
+            Add intervals for ``full`` and ``reduced``; with repeats, the ``spread`` (standard
+            deviation) of the estimate between draws of the folds; and for Shapley values, the
+            ``sampling_share`` of the variance that is due to sampling subsets.
+        """
+        table = self._table(self.keys, self.contrasts, level, margin, adjust)
+        if not details:
+            return table
+        for side in ("full", "reduced") if "full" in table else ():
+            table[[f"{side}_low", f"{side}_high"]] = self._side_intervals(side, level)
+        return pd.concat([table, self.details], axis=1)
+
+    def _table(
+        self,
+        keys: pd.DataFrame,
+        contrasts: list[Contrast],
+        level: float,
+        margin: float,
+        adjust: str | None,
+    ) -> pd.DataFrame:
+        table = pd.concat(
+            [keys, infer(contrasts, self.inference, self.df, level, margin, adjust)], axis=1
+        )
+        if contrasts[0].reduced is not None:
+            table["full"] = [contrast.full.value for contrast in contrasts]
+            table["reduced"] = [c.reduced.value for c in contrasts if c.reduced is not None]
+            return table
+        if "summary" in keys:
+            return table
+        # Predictiveness has no null value to test, and its interval must respect its range.
+        each = level if adjust in (None, "bh") else 1 - (1 - level) / len(table)
+        table[["ci_low", "ci_high"]] = self._side_intervals("full", each)
+        return table.drop(columns="p_value")
+
+    def _side_intervals(self, side: str, level: float) -> list[tuple[float, float]]:
+        return [
+            side_interval(getattr(c, side), self.inference, self.df, level, self.scales[m].bounds)
+            for c, m in zip(self.contrasts, self.keys["measure"], strict=True)
+        ]
+
+    def compare(self, a: Any, b: Any, level: float = 0.95) -> pd.DataFrame:
+        """Whether feature ``a`` matters more than ``b``: the difference, with a two-sided test."""
+        return self._compared(a, b).to_frame(level).drop(columns=["full", "reduced"])
+
+    def _compared(self, a: Any, b: Any) -> Self:
+        features = self.keys["feature"]
+        for name in (a, b):
+            if not (features == name).any():
+                raise ValueError(
+                    f"This result has no feature {name!r}. Use {listed(features.unique(), 8)}."
+                )
+        rest = self.keys.drop(columns="feature").reset_index(names="row")
+        pairs = rest[features == a].merge(rest[features == b], on=list(rest.columns[1:]))
+        if pairs.empty:
+            raise ValueError(f"{a!r} and {b!r} were never compared with the same baseline.")
+        keys = pairs.drop(columns=["row_x", "row_y"])
+        keys.insert(0, "feature", f"{a} - {b}")
+        contrasts = [
+            comparison(self.contrasts[first], self.contrasts[second])
+            for first, second in zip(pairs["row_x"], pairs["row_y"], strict=True)
+        ]
+        # Splitting leaves two features' reduced models paired, so it too needs the guard's floor.
+        inference = "guarded" if self.inference == "split" else self.inference
+        return replace(self, keys=keys, contrasts=contrasts, inference=inference)
+
+    def plot(
+        self, level: float = 0.95, adjust: str | None = None, top: int | None = None, ax: Any = None
+    ) -> Any:
+        """A forest plot, a panel per measure, of all features or the ``top`` ones; returns axes."""
+        table = self.to_frame(level, adjust=adjust)
+        if top is not None:
+            first = table[table["measure"] == table["measure"].iloc[0]]
+            best = first.groupby("feature", sort=False)["estimate"].mean().nlargest(top).index
+            table = table[table["feature"].isin(best)]
+        series = [key for key in self.keys.columns[2:] if self.keys[key].nunique() > 1]
+        return forest(table, "feature", self._axis_titles(level), series, "full" in table, ax)
+
+    def _axis_titles(self, level: float) -> dict[str, str]:
+        lead = "" if self.contrasts[0].reduced is None else "Importance for "
+        return {m: f"{lead}{s.title} ({level * 100:g}% interval)" for m, s in self.scales.items()}
+
+    def _shown(self) -> tuple[pd.DataFrame, list[str]]:
+        """The table as printed, and the lines below it."""
+        table = pd.concat([self.to_frame(), self.details], axis=1)
+        lines = [*self.notes, *(f"Warning: {warning}" for warning in self.warnings)]
+        if len(table) > _SHOWN_ROWS:
+            lines.insert(
+                0, f"The {_SHOWN_ROWS} largest of {len(table):,} rows; to_frame() has all."
+            )
+            table = table.nlargest(_SHOWN_ROWS, "estimate")
+        return formatted(table), lines
+
+    def __repr__(self) -> str:
+        table, lines = self._shown()
+        return "\n".join(
+            [self.description, "", table.to_string(index=False), *[""] * bool(lines), *lines]
+        )
+
+    def _repr_html_(self) -> str:
+        table, lines = self._shown()
+        paragraphs = [f"<p>{escape(line)}</p>" for line in (self.description, *lines)]
+        html = "".join([paragraphs[0], table.to_html(index=False, border=0), *paragraphs[1:]])
+        # These classes stop notebooks from typesetting a name such as $a_1$.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'
+
+
+def formatted(table: pd.DataFrame) -> pd.DataFrame:
+    """A table with its numbers as text, to about two digits of the typical standard error."""
+    typical = table["se"].where(table["se"] > 0).groupby(table["measure"]).transform("median")
+    digits = np.clip(1 - np.floor(np.log10(typical.fillna(0.01))), 0, 99).astype(int)
+    shown = table.astype(object)
+    for column in ("estimate", "se", "ci_low", "ci_high", "full", "reduced", "spread"):
+        if column in table:
+            shown[column] = [
+                f"{value:z.{count}f}" if count < 8 and abs(value) < 1e9 else f"{value:.3g}"
+                for value, count in zip(table[column], digits, strict=True)
+            ]
+    if "p_value" in table:
+        shown["p_value"] = [
+            "" if np.isnan(p) else "<0.001" if p < 0.001 else f"{p:.3f}" for p in table["p_value"]
+        ]
+    if "sampling_share" in table:
+        shown["sampling_share"] = table["sampling_share"].map("{:.0%}".format)
+    return shown
