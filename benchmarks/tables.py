@@ -101,6 +101,9 @@ def load(name: str) -> tuple[pd.DataFrame, pd.Series, Kind]:
     table = TABLES[name]
     frame = data(*table.source.split("/")).drop(columns=["rownames", *table.drop])
     frame = frame.dropna(subset=table.outcome)
+    if name == "birthweight":
+        # AutoGluon reads "now" as the time of day, and its loss doubles: no fair comparison.
+        frame["smoke"] = frame["smoke"].replace("now", "now smokes")
     if table.max_rows is not None:
         frame = frame.sample(table.max_rows, random_state=0)
     frame = frame.reset_index(drop=True)
