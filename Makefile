@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs
 
 demo: .venv/.runtime
 	$(BIN)/superlearner demo
@@ -13,6 +13,10 @@ lint: .venv/.lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# PAGES=importance,README runs the examples of those pages only.
+docs: .venv/.docs
+	$(BIN)/sphinx-build -W --keep-going -q -D pages=$(PAGES) docs docs/_build/html
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
