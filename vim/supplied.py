@@ -10,13 +10,13 @@ from superlearner.core.arrays import Array
 from superlearner.core.data import Data, RowReader
 from superlearner.core.folds import deal
 from superlearner.core.table import as_pandas
-from vim.analysis import Tally
 from vim.goals import Scoring
 from vim.questions import Question, Row
 from vim.reporting import Findings, conclude
 from vim.result import Result
 from vim.scoring import Scorer
 from vim.study import Options, read_study
+from vim.tally import Tally
 
 
 def importance_from_predictions(

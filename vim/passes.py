@@ -1,0 +1,54 @@
+"""The passes over the data that an analysis makes: one for each period, draw and goal."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from superlearner.core.arrays import Array
+from superlearner.core.stacking import Problem
+from vim.goals import Goal, goals_of
+from vim.questions import Question
+from vim.scoring import Scorer
+from vim.study import Draws, Period, Study
+from vim.tally import Tally
+
+
+@dataclass
+class Pass:
+    """One goal, in one period, on one draw of the folds. ``rows`` are those that it scores."""
+
+    draw: int
+    period: Period
+    goal: Goal
+    problem: Problem
+    rows: Array
+    tallies: list[Tally]
+
+    def halved(self, half: Array) -> Problem:
+        """The same problem with half the training rows, from which the guard learns the gains."""
+        trainable = [half == k % 2 for k in range(len(self.problem.splits))]
+        return replace(self.problem, trainable=trainable)
+
+
+def plan_passes(study: Study, question: Question, draws: Draws) -> list[Pass]:
+    splitting = study.options.inference == "split" and question.kind != "predictiveness"
+    half = draws.half if splitting else None
+    passes = []
+    for period in study.periods:
+        data = study.within(period)
+        live = data.weight > 0
+        for draw, whole in enumerate(draws.splits):
+            splits = [(train[live[train]], test[live[test]]) for train, test in whole]
+            if not all(len(train) and len(test) for train, test in splits):
+                raise ValueError(f"A fold has no rows{period.where}. Use fewer folds.")
+            rows = np.concatenate([test for _, test in splits])
+            fold = np.repeat(np.arange(len(splits)), [len(test) for _, test in splits])
+            seed = study.seed + 1000 * draw
+            for goal in goals_of(study, data, splits, seed):
+                recipe = study.options.recipe(goal.target.family)
+                problem = Problem(recipe, goal.target, splits, list(question.sets), seed)
+                tallies = [
+                    Tally(Scorer(s, data, rows, fold, half), question) for s in goal.scorings
+                ]
+                passes.append(Pass(draw, period, goal, problem, rows, tallies))
+    return passes
