@@ -104,8 +104,7 @@ class SuperLearner(BaseEstimator):
         self._models: dict[str, Model] = {}
         self.failures_ = {name: why for fit in reversed(fits) for name, why in fit.failures.items()}
         self.n_features_in_ = data.table.shape[1]
-        if hasattr(self, "feature_names_in_"):
-            del self.feature_names_in_
+        self.__dict__.pop("feature_names_in_", None)
         if self._schema.named and all(isinstance(name, str) for name in self._schema.names):
             self.feature_names_in_ = np.array(self._schema.names, dtype=object)
         self._weigh(data)
@@ -260,7 +259,7 @@ class SuperLearnerRegressor(RegressorMixin, SuperLearner):
     method : {"least_squares", "nnls", "poisson", "discrete"}, optional
         By default least squares, or the Poisson deviance for counts.
     cv : int, splitter or list of splits, optional
-        By default 5 folds, or 3 from 20,000 rows, keeping ``groups`` whole.
+        By default 10 folds up to 100 rows, 5 below 700 and then 3, keeping ``groups`` whole.
     n_jobs : int, default=-1
         The most workers to use. It never changes a result.
     random_state : int, default=0

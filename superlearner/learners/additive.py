@@ -185,7 +185,7 @@ def _spline(design: Design, column: int) -> Spline:
 
 def _wanted_products(design: Design, kept: Kept, fit: Fit, leading: Array) -> list[Term]:
     """Products whose score tests stand out among all the pairs tried."""
-    columns = np.union1d(design.strongest(kept.compact, _PAIRED_COLUMNS), leading[:8])
+    columns = np.union1d(design.strongest(kept.linear, _PAIRED_COLUMNS), leading[:8])
     if len(columns) < 2:
         return []
     weight, residual = working(design, fit.scores)

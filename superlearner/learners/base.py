@@ -1,6 +1,6 @@
 """The two small contracts between learners and the cross-fitter."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
@@ -56,10 +56,12 @@ class EncodedLearner(Learner):
     """A built-in learner, which works on the encoding that a fold's learners share."""
 
     max_columns: int | None = None
+    log: bool = False
 
     def learn(self, training: Training, columns: Columns) -> Model:
         design = training.design(columns)
         kept = design.keep(columns, self.max_columns)
+        design = design.logged if self.log else design
         if not len(kept.linear):
             return Constant(training.mean)
         model = self.fitted(design, kept)
@@ -67,8 +69,13 @@ class EncodedLearner(Learner):
 
     def fitted(self, design: Design, kept: Kept) -> Any:
         """This learner's model, fitted once however many learners and feature sets ask."""
-        settings = tuple(value for name, value in vars(self).items() if name != "max_columns")
-        return design.fits.get((type(self), settings, kept.key), lambda: self._fit(design, kept))
+        settings = tuple(v for name, v in vars(self).items() if name not in ("max_columns", "log"))
+        key = (type(self), settings, *(columns.tobytes() for columns in self._inputs(kept)))
+        return design.fits.get(key, lambda: self._fit(design, kept))
+
+    def _inputs(self, kept: Kept) -> tuple[Array, ...]:
+        """The columns on which the fit depends."""
+        return (kept.linear,)
 
     def _fit(self, design: Design, kept: Kept) -> EncodedModel:
         raise NotImplementedError
@@ -78,6 +85,15 @@ class _Decoded:
     def __init__(self, design: Design, model: EncodedModel) -> None:
         self.encoder: Encoder = design.encoder
         self.link, self.model = design.link, model
+        if design.link.logged:
+            # The mean of the logs understates the log of the mean; match the training mean.
+            sample = design.thinned(5000)
+            observed, fitted = (
+                self.link.outcome(sample.y),
+                self.link.outcome(model.means(sample.X)[-1]),
+            )
+            shift = np.log(sample.weight @ observed[:, 0] / (sample.weight @ fitted[:, 0]))
+            self.link = replace(self.link, centre=self.link.centre + shift)
 
     def predict(self, rows: Rows) -> Array:
         return rows.memo.get(self, lambda: self._predict(rows))

@@ -41,6 +41,7 @@ class Link:
     centre: float = 0.0
     spread: float = 1.0
     limits: tuple[float, float] = (-np.inf, np.inf)
+    logged: bool = False
 
     def mean(self, link: Array) -> Array:
         """The mean of the standardised outcome."""
@@ -55,22 +56,27 @@ class Link:
             return mean
         return (logit if self.kind == "binary" else np.log)(np.maximum(mean, 1e-9))
 
+    def losses(self, y: Array, link: Array) -> Array:
+        """Each row's negative log-likelihood, up to a constant."""
+        if self.kind == "continuous":
+            return (y - link)[:, 0] ** 2
+        total = np.exp(np.minimum(link, 200)).sum(axis=1)
+        total = total if self.kind == "count" else np.log(total + (self.kind == "binary"))
+        return total - (y * link).sum(axis=1)
+
     def outcome(self, mean: Array) -> Array:
-        return np.minimum(
-            np.maximum(self.centre + self.spread * mean, self.limits[0]), self.limits[1]
-        )
+        values = self.centre + self.spread * mean
+        if self.logged:
+            values = np.exp(np.minimum(values, 300))
+        return np.minimum(np.maximum(values, self.limits[0]), self.limits[1])
 
 
 @dataclass(frozen=True)
 class Kept:
-    """The encoded columns that a fit may use."""
+    """The encoded columns that regressions may use, and those that trees and kernels may."""
 
     linear: Array
     compact: Array
-
-    @cached_property
-    def key(self) -> Hashable:
-        return self.linear.tobytes(), self.compact.tobytes()
 
 
 @dataclass(eq=False)
@@ -123,6 +129,22 @@ class Design:
     def rng(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)
 
+    @cached_property
+    def logged(self) -> "Design":
+        """This design on the log scale if the outcome is positive and skewed; else itself."""
+        link, weight = self.link, self.weight / self.size
+        values = link.centre + link.spread * self.y
+        if link.kind != "continuous" or values.min() <= 1e-9 * link.spread:
+            return self
+        logs = np.log(values)
+        centre = float(weight @ logs[:, 0])
+        spread = float(weight @ (logs[:, 0] - centre) ** 2) ** 0.5
+        y = (logs - centre) / spread
+        if weight @ self.y[:, 0] ** 3 < max(1, 2 * abs(weight @ y[:, 0] ** 3)):
+            return self
+        limits = (float(values.min()), float(values.max()))
+        return replace(self, y=y, link=Link("continuous", centre, spread, limits, logged=True))
+
     def thinned(self, most: int) -> "Design":
         """At most about ``most`` rows, keeping rare classes whole, for learners that saturate."""
         return (
@@ -160,9 +182,8 @@ class Design:
         wanted[positions[positions < len(wanted)]] = True
         usable = wanted[self.encoder.source] & (self.distinct > 1)
         linear = self.strongest(np.flatnonzero(usable & self.encoder.linear), most)
-        if self.encoder.compact.all():
-            return Kept(linear, linear)
-        return Kept(linear, self.strongest(np.flatnonzero(usable & self.encoder.compact), most))
+        # Trees lose by a tight screen: they gain from many weak columns, and cost less for each.
+        return Kept(linear, self.strongest(np.flatnonzero(usable & self.encoder.compact), 4 * most))
 
     def strongest(self, candidates: Array, most: int) -> Array:
         """The ``most`` candidates most associated with the outcome, alone or beside the best."""

@@ -9,7 +9,7 @@ from superlearner.learners.base import EncodedLearner
 from superlearner.learners.design import Design, Kept
 from superlearner.learners.penalised import inverse_root
 from superlearner.learners.terms import Lines, Path, Term, fit_terms
-from superlearner.learners.trees import Forest
+from superlearner.learners.trees import Boosting, relevance
 
 
 def _softened(X: Array, columns: Array, width: Array) -> Array:
@@ -40,34 +40,45 @@ class Landmarks(Term):
 
 
 class Kernel(EncodedLearner):
-    """Gaussian kernel ridge, with distances that stress the columns that a forest finds useful.
+    """Gaussian kernel ridge, with distances that stress the columns that boosting finds useful.
 
     Parameters
     ----------
     landmarks : int, optional
-        By default from 50 to 300, growing with the rows.
+        By default from 64 to 300, growing with the rows.
     reach : float
         The bandwidth, relative to the typical distance between rows.
+    log : bool
+        Fit a positive, skewed outcome on the log scale.
     max_columns : int, optional
         As for :class:`Linear`.
     """
 
     def __init__(
-        self, landmarks: int | None = None, reach: float = 1.0, max_columns: int | None = None
+        self,
+        landmarks: int | None = None,
+        reach: float = 1.0,
+        log: bool = False,
+        max_columns: int | None = None,
     ) -> None:
         self.landmarks = landmarks
         self.reach = reach
+        self.log = log
         self.max_columns = max_columns
 
+    def _inputs(self, kept: Kept) -> tuple[Array, ...]:
+        return (kept.compact,)
+
     def _fit(self, design: Design, kept: Kept) -> Path:
-        relevance = Forest().fitted(design, kept).relevance()
-        count = self.landmarks or int(np.clip(3.5 * design.information**0.5, 50, 300))
-        count *= 1 + (design.y.shape[1] > 1)
+        gains = relevance(Boosting().fitted(design, kept))
+        count = self.landmarks or int(
+            np.clip(1.8 * (design.information * design.y.shape[1] ** 0.5) ** 0.5, 64, 300)
+        )
         design = design.thinned(40 * count)
-        useful = relevance > 0.01 * relevance.max()
+        useful = gains > 0.005 * gains.max()
         if not useful.any():
             return Path([fit_terms(design, []).model])
-        columns, relevance = kept.compact[useful], relevance[useful]
+        columns, gains = kept.compact[useful], gains[useful]
 
         quartiles = design.ordered[columns][:, np.array([1, 3]) * design.ordered.shape[1] // 4]
         width = np.clip(2 * (quartiles[:, 1] - quartiles[:, 0]), 0.1, None).astype(np.float32)
@@ -76,11 +87,11 @@ class Kernel(EncodedLearner):
         spread = np.where(
             design.distinct[columns] > 2, where.std(axis=1), np.ptp(where, axis=1) / 2
         )
-        stretch = np.sqrt(relevance / relevance.sum()) / np.maximum(spread, 1e-6)
+        stretch = np.sqrt(gains / gains.sum()) / np.maximum(spread, 1e-6)
         stretch /= self.reach * np.sqrt(stretch**2 @ where.var(axis=1) + 1e-12)
         chosen = design.rng().permutation(design.rows)[:count]
         points = where[:, chosen] * stretch[:, None]
         whitening = inverse_root(_similarity(points, points) + 1e-6 * np.eye(len(chosen)))
         bumps = Landmarks(columns, width, stretch, points, whitening)
-        lines = Lines(columns[np.argsort(-relevance, kind="stable")[:20]])
+        lines = Lines(columns[np.argsort(-gains, kind="stable")[:20]])
         return Path([fit_terms(design, [bumps, lines], updates=5).model])

@@ -34,9 +34,14 @@ def library(preset: str = "default") -> Library:
         raise ValueError(f"There is no preset {preset!r}. Use {listed(PRESETS)}, or estimators.")
     smooth: Library = {"mean": Mean(), "linear": Linear(), "additive": Additive()}
     if preset == "fast":
-        return smooth | {"boosting": Boosting(effort=0.4, start="additive")}
+        return smooth | {"boosted_additive": Boosting(effort=0.5, start="additive")}
     if preset == "default":
-        return smooth | {"boosting": Boosting(), "forest": Forest(), "kernel": Kernel()}
+        return smooth | {
+            "boosted_additive": Boosting(start="additive"),
+            "boosting": Boosting(log=True),
+            "forest": Forest(),
+            "kernel": Kernel(log=True),
+        }
     return smooth | {"boosting": Boosting(), "forest": Forest(), "kernel": Kernel()}
 
 

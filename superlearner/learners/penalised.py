@@ -36,9 +36,7 @@ def working(design: Design, link: Array) -> tuple[Array, Array]:
 
 
 def _loss(design: Design, link: Array) -> float:
-    eta = np.minimum(link[:, 0], 200)
-    total = np.log1p(np.exp(eta)) if design.link.kind == "binary" else np.exp(eta)
-    return float(design.weight @ (total - design.y[:, 0] * eta))
+    return float(design.weight @ design.link.losses(design.y, link))
 
 
 def inverse_root(matrix: Array) -> Array:
