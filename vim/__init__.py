@@ -7,22 +7,33 @@ if TYPE_CHECKING:
     from vim.leave_out import importance, predictiveness
     from vim.reporting import InferenceWarning
     from vim.result import Result
+    from vim.shapley_values import ShapleyResult, shapley
     from vim.supplied import importance_from_predictions
+    from vim.trajectories import trajectory
+    from vim.trajectory_result import TrajectoryResult
 
 # Names load on first use, so that the command line's help needs no numerical library.
 _MODULES = {
     "InferenceWarning": "reporting",
     "Result": "result",
+    "ShapleyResult": "shapley_values",
+    "TrajectoryResult": "trajectory_result",
     "importance": "leave_out",
     "importance_from_predictions": "supplied",
     "predictiveness": "leave_out",
+    "shapley": "shapley_values",
+    "trajectory": "trajectories",
 }
 __all__ = [
     "InferenceWarning",
     "Result",
+    "ShapleyResult",
+    "TrajectoryResult",
     "importance",
     "importance_from_predictions",
     "predictiveness",
+    "shapley",
+    "trajectory",
 ]
 
 

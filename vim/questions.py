@@ -9,7 +9,7 @@ from typing import Any
 from superlearner.core.arrays import Array, Columns
 from superlearner.core.table import Schema
 
-_MOST_CELLS = 30_000_000
+MOST_CELLS = 30_000_000
 
 
 @dataclass(frozen=True)
@@ -98,19 +98,19 @@ def union(*sets: Columns) -> Columns:
     return tuple(sorted(set().union(*sets)))
 
 
-def _noun(groups: dict[Hashable, Columns]) -> str:
+def noun(groups: dict[Hashable, Columns]) -> str:
     return "group" if any(len(columns) > 1 for columns in groups.values()) else "feature"
 
 
 def leave_out(schema: Schema, features: Any) -> Question:
     groups, everything = read_groups(features, schema), tuple(range(len(schema.names)))
-    if len(groups) * len(everything) > _MOST_CELLS:
+    if len(groups) * len(everything) > MOST_CELLS:
         raise ValueError(
             f"Leaving {len(groups):,} features out of {len(everything):,}, one at a time, is past "
-            f"the limit of {_MOST_CELLS // len(everything):,}. Name groups of them, or a shortlist."
+            f"the limit of {MOST_CELLS // len(everything):,}. Name groups of them, or a shortlist."
         )
     question = Question(
-        "importance", f"lost by leaving each {_noun(groups)} out of {len(everything):,} features"
+        "importance", f"lost by leaving each {noun(groups)} out of {len(everything):,} features"
     )
     full = question.model(everything, "all features")
     for name, columns in groups.items():
@@ -122,9 +122,13 @@ def leave_out(schema: Schema, features: Any) -> Question:
     return question
 
 
+def read_baselines(baseline: Any, schema: Schema) -> dict[Hashable, Columns]:
+    named = baseline if isinstance(baseline, Mapping) else {"baseline": baseline}
+    return read_groups(named, schema, empty=True)
+
+
 def add_in(schema: Schema, features: Any, baseline: Any) -> Question:
-    named = isinstance(baseline, Mapping)
-    baselines = read_groups(baseline if named else {"baseline": baseline}, schema, empty=True)
+    named, baselines = isinstance(baseline, Mapping), read_baselines(baseline, schema)
     question = Question("importance")
     for label, base in baselines.items():
         groups = read_groups(features, schema, base)
@@ -136,15 +140,15 @@ def add_in(schema: Schema, features: Any, baseline: Any) -> Question:
                     "Remove it from features or from baseline."
                 )
             full = question.model(union(base, columns), f"{label} + {name}")
-            keys = {"feature": name, "baseline": label if named else _in_words(base, schema)}
+            keys = {"feature": name, "baseline": label if named else in_words(base, schema)}
             question.rows.append(Row(keys, {full: 1.0}, {reduced: 1.0}))
             question.tested.append((columns, base))
-    to = f"each of {len(baselines)} baselines" if len(baselines) > 1 else _in_words(base, schema)
-    question.wording = f"gained by adding each {_noun(groups)} to {to}"
+    to = f"each of {len(baselines)} baselines" if len(baselines) > 1 else in_words(base, schema)
+    question.wording = f"gained by adding each {noun(groups)} to {to}"
     return question
 
 
-def _in_words(columns: Columns, schema: Schema) -> str:
+def in_words(columns: Columns, schema: Schema) -> str:
     if len(columns) > 3:
         return f"{len(columns):,} baseline features"
     return ", ".join(str(schema.names[column]) for column in columns) or "no variables"
@@ -161,7 +165,7 @@ def predictiveness_question(schema: Schema, features: Any, baseline: Any = None)
     base = () if baseline is None else schema.locate(baseline)
     question = Question("predictiveness", "of each set of features")
     if base:
-        question.wording += f", with {_in_words(base, schema)}"
+        question.wording += f", with {in_words(base, schema)}"
     for name, columns in groups.items():
         model = question.model(union(base, columns), str(name))
         question.rows.append(Row({"feature": name}, {model: 1.0}, None))

@@ -147,13 +147,19 @@ class Result:
         self, level: float = 0.95, adjust: str | None = None, top: int | None = None, ax: Any = None
     ) -> Any:
         """A forest plot, a panel per measure, of all features or the ``top`` ones; returns axes."""
+        table, series = self._plotted(level, adjust, top)
+        return forest(table, "feature", self._axis_titles(level), series, "full" in table, ax)
+
+    def _plotted(
+        self, level: float, adjust: str | None, top: int | None
+    ) -> tuple[pd.DataFrame, list[str]]:
+        """The rows to draw, and the keys besides feature and measure that tell them apart."""
         table = self.to_frame(level, adjust=adjust)
         if top is not None:
             first = table[table["measure"] == table["measure"].iloc[0]]
             best = first.groupby("feature", sort=False)["estimate"].mean().nlargest(top).index
             table = table[table["feature"].isin(best)]
-        series = [key for key in self.keys.columns[2:] if self.keys[key].nunique() > 1]
-        return forest(table, "feature", self._axis_titles(level), series, "full" in table, ax)
+        return table, [key for key in self.keys.columns[2:] if self.keys[key].nunique() > 1]
 
     def _axis_titles(self, level: float) -> dict[str, str]:
         lead = "" if self.contrasts[0].reduced is None else "Importance for "

@@ -142,6 +142,7 @@ def require_spread(data: Data, folds: int, purpose: str, each: int = 1, where: s
         if fewest // each >= 2
         else "Collect more data, or merge rare classes."
     )
+    remedy += " Or merge times, using breaks." * bool(where)
     raise ValueError(
         f"There are only {fewest} {what}{where}, but {purpose} needs {each} in each of the "
         f"{folds} folds. {remedy}"

@@ -1,0 +1,96 @@
+"""Shapley importance, and its result."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from superlearner.core.intervals import critical_value
+from superlearner.plotting import forest
+from vim.analysis import analyse
+from vim.contrast import margins
+from vim.games import shapley_options, shapley_question
+from vim.result import Result
+from vim.study import Options, read_study
+
+
+class ShapleyResult(Result):
+    """A :class:`Result` that also knows each feature's leave-out importance, from the same fits."""
+
+    def plot(
+        self,
+        level: float = 0.95,
+        adjust: str | None = None,
+        top: int | None = None,
+        ax: Any = None,
+        leave_out: bool = True,
+    ) -> Any:
+        """A forest plot of Shapley values, by default beside leave-out importance; returns axes.
+
+        ``adjust`` applies to the Shapley intervals. The leave-out ones are for comparison only.
+        """
+        if not leave_out:
+            return super().plot(level, adjust, top, ax)
+        table, series = self._plotted(level, adjust, top)
+        beside = self.leave_out(level).loc[table.index]
+        both = pd.concat([table.assign(kind="Shapley"), beside.assign(kind="leave-out")])
+        return forest(both, "feature", self._axis_titles(level), ["kind", *series], True, ax)
+
+    def leave_out(self, level: float = 0.95) -> pd.DataFrame:
+        """What is lost by leaving each feature out of all the players and the baseline."""
+        estimate, se, below, above = np.array(self.settings["leave_out"]).T
+        reach = critical_value(level, self.df) * se
+        low, high = estimate - reach - below, estimate + reach + above
+        return self.keys.assign(estimate=estimate, se=se, ci_low=low, ci_high=high)
+
+
+def shapley(
+    X: Any,
+    y: Any,
+    features: Any = None,
+    *,
+    baseline: Any = None,
+    max_subsets: int | None = None,
+    **options: Any,
+) -> ShapleyResult:
+    """Estimate each feature's gain in predictiveness, averaged over subsets of the others.
+
+    The values sum to the predictiveness of all the features minus that of none, and correlated
+    features share the credit that leaving one out would deny to both.
+
+    Parameters
+    ----------
+    features : list of columns or dict of lists, optional
+        The players: columns, or named groups that do not overlap. By default each column outside
+        the baseline. Columns in neither are not used.
+    baseline : list of columns or dict of lists, optional
+        Columns that are in every subset. A dict gives a set of values for each baseline.
+    max_subsets : int, optional
+        The most subsets to fit. If all ``2 ** p`` fit within it the values are exact; otherwise
+        subsets are sampled, which the standard errors allow for. By default ``max(128, 8 * p)``,
+        and at least ``4 * p + 2``.
+    X, y, **options
+        As for :func:`importance`, but the default ``learner`` is an ensemble of the mean and
+        linear and additive models, without trees.
+
+    Returns
+    -------
+    ShapleyResult
+        ``full`` and ``reduced`` are the average predictiveness of subsets with and without the
+        feature.
+    """
+    study = read_study(X, y, shapley_options(Options(**options)))
+    schema = study.data.table.schema
+    question = shapley_question(schema, features, baseline, max_subsets, study.seed, leave_out=True)
+    both = analyse(study, question)
+    count = len(both.contrasts) // 2
+    leave_out = [list(map(float, margins(c, both.inference, both.df))) for c in both.contrasts]
+    own = replace(
+        both,
+        keys=both.keys[:count],
+        contrasts=both.contrasts[:count],
+        details=both.details[:count].assign(leave_out=[row[0] for row in leave_out[count:]]),
+        settings=both.settings | {"leave_out": leave_out[count:]},
+    )
+    return ShapleyResult(**vars(own))
