@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d
@@ -30,13 +30,14 @@ from superlearner.core.folds import as_seed, is_count, make_splits, require_spre
 from superlearner.core.outcome import Family
 from superlearner.core.stacking import Recipe
 from superlearner.core.table import read_table
+from superlearner.core.versions import Versioned
 from superlearner.core.weights import Stack, learner_risks, make_method
 from superlearner.learners.base import Model
 from superlearner.learners.libraries import candidate_names, read_library
 from superlearner.learners.training import Rows
 
 
-class SuperLearner(BaseEstimator):
+class SuperLearner(Versioned):
     """What the ensembles share: cross-validate a library, weight it, and refit what counts."""
 
     def __init__(

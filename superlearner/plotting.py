@@ -68,3 +68,18 @@ def forest(
     if series:
         axes[0].legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), fontsize="small")
     return axes[0] if len(axes) == 1 else np.array(axes)
+
+
+def save_plot(axes: Any, file: Any, kind: str) -> None:
+    """Write a plot's figure at print quality, the same each time, and close it."""
+    from matplotlib import pyplot
+
+    figure = np.ravel(axes)[0].figure
+    undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind)
+    # Journals refuse the default Type 3 fonts. A very tall figure gets fewer dots, to fit memory.
+    with pyplot.rc_context({"pdf.fonttype": 42, "ps.fonttype": 42, "svg.hashsalt": "figure"}):
+        dpi = min(300, 12_000 / max(figure.get_size_inches()))
+        try:
+            figure.savefig(file, format=kind, dpi=dpi, **{"metadata": undated} if undated else {})
+        finally:
+            pyplot.close(figure)

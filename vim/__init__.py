@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from vim.reporting import InferenceWarning
     from vim.result import Result
     from vim.shapley_values import ShapleyResult, shapley
+    from vim.saving import load
     from vim.supplied import importance_from_predictions
     from vim.trajectories import trajectory
     from vim.trajectory_result import TrajectoryResult
@@ -20,6 +21,7 @@ _MODULES = {
     "TrajectoryResult": "trajectory_result",
     "importance": "leave_out",
     "importance_from_predictions": "supplied",
+    "load": "saving",
     "predictiveness": "leave_out",
     "shapley": "shapley_values",
     "trajectory": "trajectories",
@@ -31,6 +33,7 @@ __all__ = [
     "TrajectoryResult",
     "importance",
     "importance_from_predictions",
+    "load",
     "predictiveness",
     "shapley",
     "trajectory",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass, field, replace
 from html import escape
 from typing import Any, NamedTuple, Self
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from superlearner.core.arrays import listed
+from superlearner.core.versions import versions
 from superlearner.plotting import forest
 from vim.contrast import Contrast, comparison, infer, side_interval
 
@@ -44,6 +46,8 @@ class Result:
         The cause of each learner's failure.
     settings : dict
         The kind of analysis, folds, repeats, seed and learners that were used.
+    versions : dict
+        The software that fitted it.
     """
 
     keys: pd.DataFrame
@@ -59,6 +63,7 @@ class Result:
     predictions: pd.DataFrame = field(default_factory=pd.DataFrame)
     weights: pd.DataFrame = field(default_factory=pd.DataFrame)
     failures: dict[str, str] = field(default_factory=dict)
+    versions: dict[str, str] = field(default_factory=versions)
 
     def to_frame(
         self,
@@ -165,27 +170,85 @@ class Result:
         lead = "" if self.contrasts[0].reduced is None else "Importance for "
         return {m: f"{lead}{s.title} ({level * 100:g}% interval)" for m, s in self.scales.items()}
 
-    def _shown(self) -> tuple[pd.DataFrame, list[str]]:
-        """The table as printed, and the lines below it."""
-        table = pd.concat([self.to_frame(), self.details], axis=1)
-        lines = [*self.notes, *(f"Warning: {warning}" for warning in self.warnings)]
-        if len(table) > _SHOWN_ROWS:
-            lines.insert(
-                0, f"The {_SHOWN_ROWS} largest of {len(table):,} rows; to_frame() has all."
-            )
-            table = table.nlargest(_SHOWN_ROWS, "estimate")
-        return formatted(table), lines
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write everything to one file, from which :func:`vim.load` remakes this result."""
+        from vim.saving import save
+
+        save(self, path)
+
+    def report(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        level: float = 0.95,
+        margin: float = 0.0,
+        adjust: str | None = None,
+    ) -> str | None:
+        """Write one self-contained web page to ``path``; without a path, return its HTML."""
+        from vim.files.writing import replacing
+        from vim.report import page
+
+        html = page(self, level, margin, adjust)
+        if path is None:
+            return html
+        with replacing(path) as partial:
+            partial.write_text(html, "utf-8")
+        return None
+
+    def methods(self, level: float = 0.95, margin: float = 0.0, adjust: str | None = None) -> str:
+        """A paragraph for a paper's methods section, describing what was run."""
+        from vim.methods import paragraph
+
+        return paragraph(self, level, margin, adjust)
+
+    def heading(self, level: float = 0.95, margin: float = 0.0, adjust: str | None = None) -> str:
+        """The description, for a table with these options."""
+        before, found, after = self.description.rpartition("95% intervals")
+        parts = [before + f"{level * 100:g}% intervals" * bool(found) + after]
+        parts += [f"tests of importance above {margin:g}"] * (margin != 0)
+        parts += [f"adjusted for {len(self.keys):,} rows ({adjust})"] * (adjust is not None)
+        return "; ".join(parts)
+
+    def tables(
+        self, level: float = 0.95, margin: float = 0.0, adjust: str | None = None
+    ) -> dict[str, pd.DataFrame]:
+        """The tables that are printed and reported, by title."""
+        return {
+            "Estimates": pd.concat([self.to_frame(level, margin, adjust), self.details], axis=1)
+        }
+
+    def to_text(
+        self,
+        level: float = 0.95,
+        margin: float = 0.0,
+        adjust: str | None = None,
+        most: int | None = None,
+    ) -> str:
+        """The result as it prints, with all its rows or the ``most`` largest."""
+        tables, lines = self._shown(self.tables(level, margin, adjust), most)
+        texts = [table.to_string(index=False) for table in tables]
+        parts = [self.heading(level, margin, adjust), *texts, "\n".join(lines)]
+        return "\n\n".join(filter(None, parts))
+
+    def _shown(
+        self, tables: dict[str, pd.DataFrame], most: int | None
+    ) -> tuple[list[pd.DataFrame], list[str]]:
+        """The tables as printed, and the lines below them."""
+        shown, lines = [], []
+        for table in tables.values():
+            if most is not None and len(table) > most:
+                lines.append(f"The {most} largest of {len(table):,} rows; to_frame() has all.")
+                table = table.nlargest(most, "estimate")
+            shown.append(formatted(table))
+        return shown, [*lines, *self.notes, *(f"Warning: {warning}" for warning in self.warnings)]
 
     def __repr__(self) -> str:
-        table, lines = self._shown()
-        return "\n".join(
-            [self.description, "", table.to_string(index=False), *[""] * bool(lines), *lines]
-        )
+        return self.to_text(most=_SHOWN_ROWS)
 
     def _repr_html_(self) -> str:
-        table, lines = self._shown()
-        paragraphs = [f"<p>{escape(line)}</p>" for line in (self.description, *lines)]
-        html = "".join([paragraphs[0], table.to_html(index=False, border=0), *paragraphs[1:]])
+        tables, lines = self._shown(self.tables(), _SHOWN_ROWS)
+        first, *last = (f"<p>{escape(line)}</p>" for line in (self.description, *lines))
+        with pd.option_context("display.max_colwidth", None):
+            html = "".join([first, *(t.to_html(index=False, border=0) for t in tables), *last])
         # These classes stop notebooks from typesetting a name such as $a_1$.
         return f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'
 

@@ -1,0 +1,1 @@
+"""Tables as people save them: reading them into typed columns, and writing results out."""

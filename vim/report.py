@@ -1,0 +1,127 @@
+"""A result as one web page that needs nothing else."""
+
+import warnings
+from base64 import b64encode
+from html import escape
+from io import BytesIO
+from typing import Any
+
+import pandas as pd
+
+from superlearner.plotting import save_plot
+from vim.result import Result, formatted
+
+_MOST_PLOTTED = 60
+_STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; color: #1c2024; background: #fff;
+       max-width: 60rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere; }
+h2 { margin-top: 2.2rem; font-size: 1.2rem; }
+img { max-width: 100%; }
+figure { margin: 0; }
+.wide { overflow-x: auto; }
+table { border-collapse: collapse; font-size: 0.9rem; font-variant-numeric: tabular-nums; }
+th, td { padding: 0.2rem 0.6rem; border-bottom: 1px solid #dfe2e6; text-align: right;
+         white-space: nowrap; vertical-align: top; }
+th { border-bottom-color: #1c2024; }
+.text { text-align: left; white-space: normal; overflow-wrap: break-word; max-width: 24rem; }
+#warnings ul { border-left: 4px solid #c77700; background: #fff6e5; padding: 0.6rem 2rem; }
+@media print { body { max-width: none; } tr, figure { break-inside: avoid; } }
+"""
+# The page runs no script and fetches nothing, whatever its text holds.
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_TITLES = {
+    "importance": "Variable importance",
+    "predictiveness": "Predictiveness",
+    "shapley": "Shapley importance",
+    "trajectory": "Variable importance over time",
+}
+_LABELS = (
+    "feature",
+    "measure",
+    "baseline",
+    "summary",
+    "model",
+    "learner",
+    "cause",
+    "item",
+    "value",
+)
+
+
+def page(result: Result, level: float, margin: float, adjust: str | None) -> str:
+    title = _TITLES.get(result.settings["analysis"], "Variable importance")
+    tables = {
+        name: _table(formatted(table))
+        for name, table in result.tables(level, margin, adjust).items()
+    }
+    failures = pd.DataFrame(result.failures.items(), columns=["learner", "cause"])
+    software = pd.DataFrame(
+        {"seed": result.settings["seed"], **result.versions}.items(), columns=["item", "value"]
+    )
+    sections = {
+        "Warnings": _list(result.warnings),
+        "Figure": _figure(result, level, adjust),
+        **tables,
+        "Notes": _list(result.notes),
+        "Methods": f"<p>{escape(result.methods(level, margin, adjust))}</p>",
+        "Data": _list(result.settings.get("source", [])),
+        "Learner weights": _weights(result.weights),
+        "Learner failures": _table(failures) if len(failures) else "<p>None.</p>",
+        "Seed and versions": _table(software),
+    }
+    body = "\n".join(
+        f'<section id="{name.lower().replace(" ", "-")}"><h2>{name}</h2>\n{content}\n</section>'
+        for name, content in sections.items()
+        if content
+    )
+    return (
+        '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        f"<title>{title}</title>\n<style>{_STYLE}</style>\n</head>\n<body>\n<h1>{title}</h1>\n"
+        f"<p>{escape(result.heading(level, margin, adjust))}</p>\n{body}\n</body>\n</html>\n"
+    )
+
+
+def _list(lines: list[str]) -> str:
+    items = "".join(f"<li>{escape(line)}</li>" for line in lines)
+    return items and f"<ul>{items}</ul>"
+
+
+def _table(table: pd.DataFrame) -> str:
+    styles = [' class="text"' * (name in _LABELS) for name in table.columns]
+
+    def row(tag: str, cells: Any) -> str:
+        pairs = zip(styles, cells, strict=True)
+        return "<tr>" + "".join(f"<{tag}{s}>{escape(str(c))}</{tag}>" for s, c in pairs) + "</tr>"
+
+    rows = "\n".join(row("td", cells) for cells in table.itertuples(index=False))
+    head = row("th", table.columns)
+    return f'<div class="wide"><table><thead>{head}</thead><tbody>\n{rows}</tbody></table></div>'
+
+
+def _weights(weights: pd.DataFrame) -> str:
+    if weights.empty:
+        return ""
+    shown = weights.map("{:.2f}".format, na_action="ignore").fillna("")
+    return "<p>Each model's ensemble weights, averaged over folds.</p>" + _table(
+        shown.reset_index(allow_duplicates=True)
+    )
+
+
+def _figure(result: Result, level: float, adjust: str | None) -> str:
+    from matplotlib import pyplot
+
+    count = result.keys["feature"].nunique()
+    top = _MOST_PLOTTED if count > _MOST_PLOTTED else None
+    picture = BytesIO()
+    # Text stays text in the picture, so the browser's fonts supply any script.
+    with pyplot.ioff(), pyplot.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        save_plot(result.plot(level=level, adjust=adjust, top=top), picture, "svg")
+    caption = f"<figcaption>The {top} largest of {count:,}.</figcaption>" if top else ""
+    return (
+        '<figure><img alt="The estimates and intervals of the table below" '
+        f'src="data:image/svg+xml;base64,{b64encode(picture.getvalue()).decode()}">'
+        f"{caption}</figure>"
+    )
