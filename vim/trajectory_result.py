@@ -80,6 +80,15 @@ class TrajectoryResult(Result):
             table["p_value"] = table["p_value"].where(table["summary"] == "slope")
         return table.assign(unit=table["summary"].map(clock.unit_of))
 
+    def tables(
+        self, level: float = 0.95, margin: float = 0.0, adjust: str | None = None
+    ) -> dict[str, pd.DataFrame]:
+        """The estimates by time, and their summaries over ``settings["window"]`` or all times."""
+        window = self.settings.get("window")
+        names = SUMMARIES if len(self._clock(None).within(window)) > 1 else "mean"
+        table = self.summarize(window, summaries=names, level=level, margin=margin, adjust=adjust)
+        return super().tables(level, margin, adjust) | {"Summaries": table}
+
     def predictiveness(self) -> Self:
         """The trajectories of the feature sets that were compared, from the same fits."""
         if self.settings["analysis"] != "importance":
