@@ -7,8 +7,8 @@ if TYPE_CHECKING:
     from vim.leave_out import importance, predictiveness
     from vim.reporting import InferenceWarning
     from vim.result import Result
-    from vim.shapley_values import ShapleyResult, shapley
     from vim.saving import load
+    from vim.shapley_values import ShapleyResult, shapley
     from vim.supplied import importance_from_predictions
     from vim.trajectories import trajectory
     from vim.trajectory_result import TrajectoryResult

@@ -5,15 +5,15 @@ import pandas as pd
 from superlearner.core.arrays import listed
 from vim.files.source import Source
 
-_KINDS = {"f": "numbers", "M": "dates", "O": "categories"}
+KINDS = {"f": "numbers", "M": "dates", "O": "categories"}
 
 
 def summarize(source: Source, frame: pd.DataFrame) -> list[str]:
     """Rows, columns by type, gaps, and whatever was changed on the way in."""
-    kinds = pd.Series([_KINDS[dtype.kind] for dtype in frame.dtypes], frame.columns)
+    kinds = pd.Series([KINDS[dtype.kind] for dtype in frame.dtypes], frame.columns)
     groups = [
         f"{len(names):,} of {kind} ({listed(names, 3 if kind == 'numbers' else 8)})"
-        for kind in _KINDS.values()
+        for kind in KINDS.values()
         if len(names := kinds.index[kinds == kind])
     ]
     gaps = frame.isna().sum()
@@ -31,7 +31,7 @@ def summarize(source: Source, frame: pd.DataFrame) -> list[str]:
 def column_table(frame: pd.DataFrame) -> pd.DataFrame:
     """Each column's type, gaps, and range or labels."""
     rows = [
-        (name, _KINDS[column.dtype.kind], column.isna().sum(), column.nunique(), _values(column))
+        (name, KINDS[column.dtype.kind], column.isna().sum(), column.nunique(), _values(column))
         for name, column in frame.items()
     ]
     return pd.DataFrame(rows, columns=["column", "type", "gaps", "distinct", "values"])

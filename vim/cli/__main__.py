@@ -1,0 +1,3 @@
+from vim.cli import main
+
+main(prog_name="superlearner")

@@ -1,0 +1,102 @@
+"""The commands that give a :class:`vim.Result`."""
+
+import math
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import vim
+from superlearner import LearnerWarning
+from vim.cli import outputs
+from vim.cli.cluster import workers
+from vim.cli.inputs import read_inputs
+from vim.cli.messages import in_flags
+from vim.cli.options import Given
+from vim.cli.questions import read_baseline, read_features, read_measures, read_sampling, read_times
+from vim.result import Result
+
+
+def run(analysis: str, given: Given, *own: str) -> None:
+    """Call ``vim``'s function of that name; ``own`` are options that only it takes."""
+    _check(given)
+    inputs = read_inputs(given)
+    outcome = inputs.outcome
+    binary = outcome is not None and outcome.family.kind == "binary"
+    arguments = {name: given[name] for name in (*own, "cv", "repeats", "inference", "cache")} | {
+        "features": read_features(inputs, given),
+        "baseline": read_baseline(inputs, given["baseline"]),
+        "measure": read_measures(inputs, given),
+        "sampling": read_sampling(inputs, given),
+        "clusters": inputs.role("clusters"),
+        "sample_weight": inputs.role("weights"),
+        "time": inputs.role("time"),
+        "breaks": _breaks(given.get("breaks")),
+        "outcome_type": given["outcome_type"],
+        "positive": outcome.classes[1]
+        if binary and outcome and outcome.classes is not None
+        else None,
+        "learner": given["learners"],
+        "n_jobs": given["jobs"],
+        "random_state": given["seed"],
+    }
+    if given.get("window"):
+        _check_window(arguments["time"], given["window"])
+    with workers(given["scheduler"]), warnings.catch_warnings():
+        for category in (vim.InferenceWarning, LearnerWarning):  # The result lists these itself.
+            warnings.simplefilter("ignore", category)
+        result = getattr(vim, analysis)(
+            inputs.X, inputs.y, **{k: value for k, value in arguments.items() if value is not None}
+        )
+    result.settings["source"] = inputs.summary
+    _deliver(result, given)
+
+
+def show(given: Given) -> None:
+    _check(given)
+    result = vim.load(given["file"])
+    if (given["window"] or given["summary"]) and not isinstance(result, vim.TrajectoryResult):
+        raise ValueError(f"{given['file']} is no trajectory, so leave out --window and --summary.")
+    _deliver(result, given)
+
+
+def _check(given: Given) -> None:
+    outputs.check_outputs(given)
+    if not math.isfinite(given["margin"] + given["level"]):
+        raise ValueError("--margin and --level must be finite numbers.")
+
+
+def _breaks(text: str | None) -> Any:
+    if text is None or "," in text:
+        return read_times(text)
+    return int(text) if text.isdecimal() else text.lower()
+
+
+def _check_window(time: Any, window: str) -> None:
+    """Refuse now a window that could only fail after the fitting."""
+    from vim.summaries import Clock
+    from vim.times import read_times as as_times
+
+    Clock(as_times(time, time.name).unique().sort_values(), time.name).within(read_times(window))
+
+
+def _deliver(result: Result, given: Given) -> None:
+    style = {name: given[name] for name in ("level", "margin", "adjust")}
+    result = replace(result, warnings=[in_flags(warning) for warning in result.warnings])
+    table = result.to_frame(**style)
+    if given.get("save"):  # First, since everything else can be remade from it.
+        result.save(given["save"])
+        outputs.wrote(given["save"])
+    if given.get("window"):
+        result.settings["window"] = read_times(given["window"])
+    try:
+        outputs.put_table(table, given["out"])
+        if given.get("summary"):
+            outputs.put_table(result.tables(**style)["Summaries"], given["summary"])
+        if given["plot"]:
+            axes = result.plot(given["level"], given["adjust"], given["top"])
+            outputs.put_plot(axes, given["plot"])
+        if given["report"]:
+            result.report(given["report"], **style)
+            outputs.wrote(given["report"])
+    finally:  # A full disk must not cost the answer.
+        outputs.print_table(result.to_text(**style), table, given["out"])

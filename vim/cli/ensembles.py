@@ -1,0 +1,166 @@
+"""The commands that fit an ensemble, predict with it and benchmark it."""
+
+import pickle
+import warnings
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import superlearner
+from superlearner.core.arrays import listed
+from superlearner.ensemble import SuperLearner
+from vim.cli import outputs
+from vim.cli.cluster import workers
+from vim.cli.inputs import Inputs, open_file, read_inputs, read_rules
+from vim.cli.messages import say
+from vim.cli.options import Given
+from vim.cli.questions import read_measures
+from vim.files.columns import label_of, read_columns
+from vim.files.source import folded
+from vim.files.summary import KINDS, summarize
+from vim.files.writing import delimited, replacing
+
+
+def _ensemble(inputs: Inputs, given: Given, cv: int | None) -> Any:
+    options = {
+        "learners": given["learners"] or "default",
+        "cv": cv,
+        "n_jobs": given["jobs"],
+        "random_state": given["seed"],
+        "cache": given["cache"],
+    } | ({"method": given["method"]} if given["method"] else {})
+    if inputs.outcome is None:
+        return superlearner.SuperLearnerSurvival(**options)
+    if inputs.outcome.family.has_classes:
+        return superlearner.SuperLearnerClassifier(**options)
+    return superlearner.SuperLearnerRegressor(**options, outcome_type=inputs.outcome.family.kind)
+
+
+def _rows(inputs: Inputs) -> dict[str, Any]:
+    return {"sample_weight": inputs.role("weights"), "groups": inputs.role("clusters")}
+
+
+def weights_text(model: SuperLearner) -> str:
+    shown = {"risk": "{:.4g}", "se": "{:.2g}", "weight": "{:.3f}", "seconds": "{:.2f}"}
+    table = model.summary().reset_index()
+    return table.to_string(index=False, formatters={k: style.format for k, style in shown.items()})
+
+
+def fit(given: Given) -> None:
+    outputs.check_outputs(given)
+    inputs = read_inputs(given)
+    model, y = _ensemble(inputs, given, given["cv"]), inputs.y
+    if inputs.outcome is not None and inputs.outcome.family.has_classes and y.dtype.kind == "f":
+        y = y.astype(int) if (y % 1 == 0).all() else y.map(label_of)
+    with workers(given["scheduler"]):
+        model.fit(inputs.X, y, **_rows(inputs))
+    # So that predict reads a new file as this one was read.
+    model.file_types_, model.file_missing_ = inputs.X.dtypes.to_dict(), inputs.rules.missing
+    table = model.summary().reset_index()
+    try:
+        if given["save"]:
+            with replacing(given["save"]) as partial:
+                partial.write_bytes(pickle.dumps(model))
+            outputs.wrote(given["save"])
+        outputs.put_table(table, given["out"])
+    finally:
+        outputs.print_table(weights_text(model), table, given["out"])
+
+
+def _load(path: Path) -> Any:
+    try:
+        model = pickle.loads(path.read_bytes())
+    except Exception as error:  # Unpickling can raise anything.
+        raise ValueError(
+            f"{path.name} is not a fitted ensemble, or was saved by other versions ({error}); "
+            "make it again with superlearner fit --save."
+        ) from None
+    if not isinstance(model, SuperLearner) or not hasattr(model, "feature_names_in_"):
+        raise ValueError(
+            f"{path.name} is not an ensemble fitted to named columns; make one with "
+            "superlearner fit --save."
+        )
+    return model
+
+
+def predict(given: Given) -> None:
+    outputs.check_outputs(given)
+    model = _load(given["model"])
+    if given["horizon"] and not hasattr(model, "predict_survival"):
+        raise ValueError("--horizon is for an ensemble fitted with --event; leave it out.")
+    source = open_file(given, model.feature_names_in_[0])
+    names = {name: source.find(name) for name in model.feature_names_in_}
+    types = {names[name]: dtype for name, dtype in getattr(model, "file_types_", {}).items()}
+    labelled = [name for name, dtype in types.items() if dtype.kind == "O"]
+    rules = read_rules(source, given, labelled, set(types) - set(labelled))
+    for name, codes in getattr(model, "file_missing_", {}).items():
+        rules.missing.setdefault(names.get(name, name), []).extend(codes)
+    frame = read_columns(source, names.values(), rules)
+    say(*summarize(source, frame))
+    for name, dtype in types.items():
+        frame[name] = _as_fitted(frame[name], dtype)
+    X = frame.set_axis(list(names), axis=1)
+
+    table = pd.DataFrame({"line": source.lines, "prediction": model.predict(X)})
+    if hasattr(model, "predict_proba"):
+        table[[f"probability_{c}" for c in model.classes_]] = model.predict_proba(X)
+    if hasattr(model, "predict_survival"):
+        table = table.rename(columns={"prediction": "risk"})
+        if times := sorted(set(given["horizon"])):
+            table[[f"survival_{time:g}" for time in times]] = model.predict_survival(X, times)
+    for place, name in enumerate(source.select(given["keep"]), 1):
+        cells = source.columns[name].tolist()  # As typed, so that 007 stays 007.
+        table.insert(place, name + "_in_file" * (name in table), cells)
+    outputs.put_table(table, given["out"])
+    if given["out"] in (None, Path("-")):
+        print(delimited(table), end="")
+
+
+def _as_fitted(column: pd.Series, dtype: Any) -> pd.Series:
+    """A column with the type, and the spelling of labels, that the model was fitted with."""
+    if column.dtype.kind != dtype.kind and column.notna().any():
+        raise ValueError(
+            f"Column {column.name!r} held {KINDS[dtype.kind]} when the model was fitted, but now "
+            f"holds {KINDS[column.dtype.kind]}; save it in the same form."
+        )
+    if dtype.kind != "O" or column.isna().all():
+        return column
+    known = dtype.categories
+    spelling = {folded(label): label for label in known} | dict(zip(known, known, strict=True))
+    labels = {
+        own: spelling.get(own, spelling.get(folded(own), own)) for own in column.cat.categories
+    }
+    if new := [label for label in labels.values() if label not in known]:
+        warnings.warn(
+            f"Column {column.name!r} has {listed(new)}, which the model never saw, so it knows "
+            f"nothing of them; it was fitted with {listed(known)}.",
+            stacklevel=1,
+        )
+    return column.astype(object).map(labels)
+
+
+def benchmark(given: Given) -> None:
+    outputs.check_outputs(given)
+    inputs = read_inputs(given)
+    y, outcome = inputs.y, inputs.outcome
+    if outcome is not None and outcome.family.kind == "binary":
+        y = pd.Series(outcome.values.astype(int), y.index, name=y.name)  # 1 is the chosen event.
+    elif given["roc"]:
+        raise ValueError("ROC curves need a binary outcome, so leave out --roc.")
+    options = {"measure": read_measures(inputs, given), "cv": given["cv"]} | _rows(inputs)
+    with workers(given["scheduler"]):
+        result = superlearner.benchmark(
+            _ensemble(inputs, given, None),
+            inputs.X,
+            y,
+            **{name: value for name, value in options.items() if value is not None},
+        )
+    table = result.to_frame()
+    try:
+        outputs.put_table(table, given["out"])
+        for name, draw in (("plot", result.plot), ("roc", result.plot_roc)):
+            if given[name]:
+                outputs.put_plot(draw(), given[name])
+    finally:
+        outputs.print_table(str(result), table, given["out"])

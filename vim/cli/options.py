@@ -1,0 +1,151 @@
+"""The options that commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import click
+from click import Choice, option
+
+Decorator: TypeAlias = Callable[[Any], Any]
+Given: TypeAlias = dict[str, Any]
+EXISTING = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def _once(context: click.Context, parameter: click.Parameter, names: tuple[str, ...]) -> str | None:
+    if len(names) > 1:  # click would keep the last one without a word.
+        raise click.BadParameter("it takes one column, but was given more than once.")
+    return names[0] if names else None
+
+
+def column(flag: str, text: str, name: str | None = None, **more: Any) -> Decorator:
+    names = [flag, name] if name else [flag]
+    return option(*names, metavar="COLUMN", multiple=True, callback=_once, help=text, **more)
+
+
+def columns(flag: str, text: str) -> Decorator:
+    return option(flag, metavar="COLUMNS", multiple=True, help=text)
+
+
+def output(flag: str, text: str, **more: Any) -> Decorator:
+    return option(flag, type=click.Path(path_type=Path), help=text, **more)
+
+
+file = click.argument("file", type=EXISTING)
+READING = (
+    option(
+        "--missing",
+        metavar="[COLUMNS=]CODE",
+        multiple=True,
+        help="A code that means a gap, such as 999 or age=-1. Blank and NA always do.",
+    ),
+    option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    option("--encoding", metavar="NAME", help="The text's encoding, if it is read wrongly."),
+    option("--decimal", type=Choice([".", ","]), help="The decimal mark, if it is unclear."),
+    option("--date-format", metavar="FORMAT", help="Such as '%d/%m/%Y', if dates are unclear."),
+)
+COLUMNS = (
+    columns("--ignore", "Columns that are not features, such as identifiers."),
+    columns("--only", "Use no other columns as features."),
+    columns("--categorical", "Columns whose values are labels, even if they look like numbers."),
+    columns("--numeric", "Columns to use as numbers, even if their values have labels."),
+)
+STUDY = (
+    file,
+    column("--outcome", "What to predict."),
+    option(
+        "--outcome-type",
+        type=Choice(["continuous", "count", "binary", "multiclass"]),
+        help="By default two values are binary, more numbers continuous, other text multiclass.",
+    ),
+    option("--positive", metavar="VALUE", help="The event; by default the later class."),
+    column("--event", "For a censored outcome: whether follow-up ended in the event."),
+    column("--clusters", "Rows that share a value, such as one person's, are not independent."),
+    column("--weights", "Sampling weights."),
+    option("--drop-missing-outcome", is_flag=True, help="Leave out rows that have no outcome."),
+    *COLUMNS,
+    *READING,
+)
+follow_up = column("--time", "Follow-up time; with --event, in place of --outcome.", "follow_up")
+measure = option(
+    "--measure",
+    metavar="NAME",
+    multiple=True,
+    help="Such as r2, auc, deviance, c_index or 'sensitivity(cutoff=0.2)'; may be repeated.",
+)
+horizon = option(
+    "--horizon", type=float, multiple=True, help="A time at which survival counts; may be repeated."
+)
+QUESTION = (
+    columns("--features", "Columns to assess one by one; by default all."),
+    option("--group", metavar="NAME=COLUMNS", multiple=True, help="Columns to assess together."),
+    option("--groups", type=EXISTING, help='A JSON file of groups: {"name": ["column", ...]}.'),
+    option(
+        "--baseline",
+        metavar="[NAME=]COLUMNS",
+        multiple=True,
+        help="Add each feature to these columns, or to 'none'. Name several to compare them.",
+    ),
+    measure,
+    horizon,
+    column("--observed", "Two-phase sampling: whether the row was measured in full."),
+    column("--probability", "Two-phase sampling: each row's known chance of that."),
+    columns("--strata", "Two-phase sampling: the columns within which rows were sampled."),
+    columns("--auxiliary", "Two-phase sampling: columns known for every row."),
+    option("--inference", type=Choice(["guarded", "split", "paired"]), help="Default: guarded."),
+    option("--repeats", type=int, help="Draws of the folds; by default 1, or 3 for small data."),
+)
+max_subsets = option("--max-subsets", type=int, help="The most subsets to fit for Shapley values.")
+TIMES = (
+    column("--time", "The time of each visit: numbers or dates.", required=True),
+    option(
+        "--breaks",
+        metavar="EDGES",
+        help="Group times: edges such as 0,6,12, a number of periods, or week, month, quarter, year.",
+    ),
+    option("--kind", type=Choice(["importance", "shapley", "predictiveness"])),
+    max_subsets,
+)
+SUMMARIES = (
+    option("--window", metavar="FIRST,LAST", help="The times that a trajectory's summaries cover."),
+    output("--summary", "A trajectory's mean, slope, intercept and area, as a table."),
+)
+table = output("--out", "The table: .csv, .tsv, .xlsx or .parquet; - is CSV on standard output.")
+plot = output("--plot", "The figure: .png, .pdf, .svg, .eps or .tiff.")
+SHOWING = (
+    option(
+        "--level",
+        type=click.FloatRange(0, 1, min_open=True, max_open=True),
+        default=0.95,
+        show_default=True,
+        help="The confidence level.",
+    ),
+    option("--margin", type=float, default=0.0, help="Test that importance exceeds this, not 0."),
+    option("--adjust", type=Choice(["holm", "bh", "simultaneous"]), help="Allow for many tests."),
+    table,
+    plot,
+    option("--top", type=click.IntRange(1), help="Plot only this many of the largest."),
+    output("--report", "One web page with the table, figure and methods: .html."),
+)
+save = output("--save", "The whole result, for the show command or vim.load.")
+method = option("--method", metavar="NAME", help="How to weight learners, such as auc or discrete.")
+learners = option(
+    "--learners", type=Choice(["fast", "default", "thorough"]), help="The library of learners."
+)
+RUNNING = (
+    learners,
+    option("--cv", type=int, help="The number of folds; usually 5."),
+    option("--seed", type=int, default=0, show_default=True, help="Seeds the folds and learners."),
+    option("--jobs", type=int, default=-1, help="The most workers to use; by default all."),
+    output("--cache", "A folder that keeps finished fits, so that a rerun continues."),
+    option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address."),
+)
