@@ -78,7 +78,9 @@ def margins(contrast: Contrast, inference: str, df: float) -> Margins:
         if reduced is not None:
             variance += 2 * _FLOOR**2 * sum(_row_variance(side) for side in (full, reduced))
             variance = max(variance, contrast.least_se**2)
-        below, above = _GAINS * max(-difference.gain, 0), _GAINS * max(full.gain, 0)
+        # True importance is not negative, so a negative estimate is itself a sign of bias.
+        shortfall = 0 if reduced is None else max(-difference.value, 0)
+        below, above = _GAINS * max(-difference.gain, 0), _GAINS * max(full.gain, 0) + shortfall
         if contrast.two_sided:
             below = above = _GAINS * abs(difference.gain)
     return Margins(difference.value, variance**0.5 * inflation(df), below, above)

@@ -6,6 +6,7 @@ import numpy as np
 
 from superlearner.core.arrays import Array
 from superlearner.core.stacking import Problem
+from superlearner.learners.libraries import with_guidance
 from vim.goals import Goal, goals_of
 from vim.questions import Question
 from vim.scoring import Scorer
@@ -46,6 +47,7 @@ def plan_passes(study: Study, question: Question, draws: Draws) -> list[Pass]:
             seed = study.seed + 1000 * draw
             for goal in goals_of(study, data, splits, seed):
                 recipe = study.options.recipe(goal.target.family)
+                recipe = replace(recipe, library=with_guidance(recipe.library))
                 problem = Problem(recipe, goal.target, splits, list(question.sets), seed)
                 tallies = [
                     Tally(Scorer(s, data, rows, fold, half), question) for s in goal.scorings

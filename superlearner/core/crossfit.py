@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any
 
@@ -89,8 +89,9 @@ def crossfit(
     cache = None if runtime.cache is None else Cache(runtime.cache)
     salt = cache and fingerprint(table.values, table.schema, _types(table))
     batches = [(number, part) for number, job in enumerate(jobs) for part in _batches(job)]
+    guided = [table.all_columns in job.sets for job in jobs]
     tasks = (
-        (table, split, job.sets[part], job.library, job.family, job.keep_models, cache, salt)
+        (table, split, replace(job, splits=(), sets=job.sets[part]), guided[number], cache, salt)
         for number, part in batches
         for job in [jobs[number]]
         for split in job.splits
@@ -134,26 +135,24 @@ def _batches(job: Job) -> list[slice]:
 def _fit_sets(
     table: Table,
     split: Split,
-    sets: Sequence[Columns],
-    library: Library,
-    family: Family,
-    keep_models: bool,
+    job: Job,
+    guided: bool,
     cache: Cache | None,
     salt: str | None,
 ) -> tuple[list[Fitted], set[str]]:
     """One task: a split's encodings are built once and serve all its feature sets."""
     training = Training(
-        table, split.train, split.y, split.weight, split.clusters, family, split.seed
+        table, split.train, split.y, split.weight, split.clusters, job.family, split.seed, guided
     )
     rows = Rows(table, split.test)
-    task = cache and fingerprint(salt, split, library, family, keep_models)
+    task = cache and fingerprint(salt, split, job.library, job.family, job.keep_models, guided)
     fits, troubles = [], set()
     with one_thread():
-        for columns in sets:
+        for columns in job.sets:
             key = fingerprint(task, columns) if cache else ""
             fitted = cache.load(key) if cache else None
             if fitted is None:
-                fitted = _fit_library(library, training, rows, columns, keep_models)
+                fitted = _fit_library(job.library, training, rows, columns, job.keep_models)
                 # A failure may pass, as when memory ran short, so it is tried again next time.
                 if cache and not fitted.failures and (trouble := cache.store(key, fitted)):
                     troubles.add(trouble)

@@ -128,7 +128,7 @@ def _order(design: Design) -> tuple[Array, Array]:
         columns = np.flatnonzero((design.distinct > 2) & design.encoder.compact)
         return columns, np.argsort(design.X[columns], axis=1).astype(np.int32)
 
-    return design.parts.get("order", compute)
+    return design.shapes.get("order", compute)
 
 
 def _wanted_curves(design: Design, kept: Kept, fit: Fit, favoured: Array) -> list[Spline]:
@@ -144,7 +144,7 @@ def _wanted_curves(design: Design, kept: Kept, fit: Fit, favoured: Array) -> lis
     if not len(places):
         return []
     count = min(12, max(design.rows // 8, 2))
-    waves = design.parts.get(
+    waves = design.shapes.get(
         "waves",
         lambda: np.cos(
             np.outer(np.arange(design.rows) + 0.5, np.arange(2, count + 2)) * (np.pi / design.rows)
@@ -159,7 +159,7 @@ def _wanted_curves(design: Design, kept: Kept, fit: Fit, favoured: Array) -> lis
     evidence[np.isin(columns[places], favoured)] += bar
     best = np.argsort(-evidence, kind="stable")[:_MOST_CURVES]
     wanted = columns[places[best[evidence[best] > bar]]]
-    return [design.parts.get(("spline", c), lambda c=c: _spline(design, c)) for c in wanted]  # type: ignore[misc]
+    return [design.shapes.get(("spline", c), lambda c=c: _spline(design, c)) for c in wanted]  # type: ignore[misc]
 
 
 def _spline(design: Design, column: int) -> Spline:
@@ -193,10 +193,16 @@ def _wanted_products(design: Design, kept: Kept, fit: Fit, leading: Array) -> li
     centres = X @ weight / weight.sum()
     X -= centres[:, None]
     score = sum(((X * column) @ X.T) ** 2 for column in residual.T)
+    # What the strongest lines already explain of a product cannot help, nor add to the noise.
+    lines = design.X[leading[:3]].T.astype(float)
+    root = np.sqrt(weight)[:, None]
+    directions = np.linalg.qr((lines - weight @ lines / weight.sum()) * root)[0] * root
+    shared = sum(((X * direction) @ X.T) ** 2 for direction in directions.T)
     X *= X
+    novelty = np.maximum(1 - shared / ((X * weight) @ X.T + 1e-12), 0.1)
     # The larger of the model's and the observed variance: rare columns defeat either alone.
     noise = (weight * fit.dispersion * residual.shape[1] + (residual**2).sum(axis=1)) / 2
-    evidence = np.triu(score / ((X * noise) @ X.T + 1e-12), 1)
+    evidence = np.triu(score / ((X * noise) @ X.T * novelty + 1e-12), 1)
     strong = np.isin(columns, leading)
     tried = np.array([len(columns) ** 2 / 2, len(columns) * strong.sum(), strong.sum() ** 2 / 2])
     bars = 1 + (2.5 + 2 * np.log(np.maximum(tried, 1))) / residual.shape[1] ** 0.7

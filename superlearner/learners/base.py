@@ -65,7 +65,7 @@ class EncodedLearner(Learner):
         if not len(kept.linear):
             return Constant(training.mean)
         model = self.fitted(design, kept)
-        return design.fits.get((id(model), "decoded"), lambda: _Decoded(design, model))
+        return design.fits.get((id(model), "decoded"), lambda: Decoded(design, model))
 
     def fitted(self, design: Design, kept: Kept) -> Any:
         """This learner's model, fitted once however many learners and feature sets ask."""
@@ -81,7 +81,9 @@ class EncodedLearner(Learner):
         raise NotImplementedError
 
 
-class _Decoded:
+class Decoded:
+    """A model of encoded rows and a standardised outcome, as one of table rows."""
+
     def __init__(self, design: Design, model: EncodedModel) -> None:
         self.encoder: Encoder = design.encoder
         self.link, self.model = design.link, model

@@ -93,8 +93,10 @@ class Design:
     weight: Array
     link: Link
     seed: int
+    clusters: Array | None = None
     fits: Memo = field(init=False, default_factory=lambda: Memo(32))
-    parts: Memo = field(init=False, default_factory=lambda: Memo(64))
+    parts: Memo = field(init=False, default_factory=lambda: Memo(16))
+    shapes: Memo = field(init=False, default_factory=lambda: Memo(128))  # Free of the outcome.
 
     @property
     def rows(self) -> int:
@@ -115,16 +117,24 @@ class Design:
             return self.size
         return float(4 * self.size * self.mean[0] * (1 - self.mean[0]))
 
-    @cached_property
+    @property
     def ordered(self) -> Array:
         """Each encoded column's values in order, from a sample of the rows if they are many."""
-        return np.sort(self.X[:, :: 1 + self.rows // 20_000], axis=1)
+        return self.shapes.get("ordered", lambda: np.sort(self.X[:, :: 1 + self.rows // 20_000]))
 
-    @cached_property
+    @property
     def distinct(self) -> Array:
         """How many values each encoded column takes."""
+        return self.shapes.get("distinct", self._count_values)
+
+    def _count_values(self) -> Array:
         counted = 1 + (self.ordered[:, 1:] != self.ordered[:, :-1]).sum(axis=1)
         return np.maximum(counted, 1 + (self.X.min(axis=1) < self.X.max(axis=1)))
+
+    def with_outcome(self, y: Array, link: Link) -> "Design":
+        other = replace(self, y=y, link=link)
+        other.shapes = self.shapes
+        return other
 
     def rng(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)
@@ -143,7 +153,7 @@ class Design:
         if weight @ self.y[:, 0] ** 3 < max(1, 2 * abs(weight @ y[:, 0] ** 3)):
             return self
         limits = (float(values.min()), float(values.max()))
-        return replace(self, y=y, link=Link("continuous", centre, spread, limits, logged=True))
+        return self.with_outcome(y, Link("continuous", centre, spread, limits, logged=True))
 
     def thinned(self, most: int) -> "Design":
         """At most about ``most`` rows, keeping rare classes whole, for learners that saturate."""
@@ -165,7 +175,9 @@ class Design:
         squares = (self.y[kept] - self.mean) ** 2
         noise = squares.sum(axis=1) if self.link.kind in ("binary", "multiclass") else 1.0
         weight *= np.sum(weight * noise) / np.sum(weight * noise / chance[kept])
-        return replace(self, X=self.X.take(kept, axis=1), y=self.y[kept], weight=weight)
+        clusters = None if self.clusters is None else self.clusters[kept]
+        X = self.X.take(kept, axis=1)
+        return replace(self, X=X, y=self.y[kept], weight=weight, clusters=clusters)
 
     def keep(self, columns: Columns, most: int | None = None) -> Kept:
         """The encoded columns of a feature set, screened down to ``most`` if it is wide.
@@ -176,11 +188,14 @@ class Design:
         most = most or int(np.clip(self.size / 4, 100, 500))
         return self.parts.get(("keep", columns, most), lambda: self._keep(columns, most))
 
+    def covers(self, columns: Columns) -> Array:
+        """Which encoded columns come from these table columns."""
+        wanted = np.zeros(max(self.encoder.columns[-1], columns[-1]) + 1, bool)
+        wanted[np.fromiter(columns, np.intp, len(columns))] = True
+        return wanted[self.encoder.source]
+
     def _keep(self, columns: Columns, most: int) -> Kept:
-        wanted = np.zeros(self.encoder.columns.max(initial=-1) + 1, bool)
-        positions = np.fromiter(columns, np.intp, len(columns))
-        wanted[positions[positions < len(wanted)]] = True
-        usable = wanted[self.encoder.source] & (self.distinct > 1)
+        usable = self.covers(columns) & (self.distinct > 1)
         linear = self.strongest(np.flatnonzero(usable & self.encoder.linear), most)
         # Trees lose by a tight screen: they gain from many weak columns, and cost less for each.
         return Kept(linear, self.strongest(np.flatnonzero(usable & self.encoder.compact), 4 * most))

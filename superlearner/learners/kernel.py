@@ -9,7 +9,7 @@ from superlearner.learners.base import EncodedLearner
 from superlearner.learners.design import Design, Kept
 from superlearner.learners.penalised import inverse_root
 from superlearner.learners.terms import Lines, Path, Term, fit_terms
-from superlearner.learners.trees import Boosting, relevance
+from superlearner.learners.trees import Boosting
 
 
 def _softened(X: Array, columns: Array, width: Array) -> Array:
@@ -70,7 +70,7 @@ class Kernel(EncodedLearner):
         return (kept.compact,)
 
     def _fit(self, design: Design, kept: Kept) -> Path:
-        gains = relevance(Boosting().fitted(design, kept))
+        gains = Boosting().fitted(design, kept).trees.relevance()
         count = self.landmarks or int(
             np.clip(1.8 * (design.information * design.y.shape[1] ** 0.5) ** 0.5, 64, 300)
         )

@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 from superlearner.core.arrays import listed
 from superlearner.learners.additive import Additive
 from superlearner.learners.base import Learner, Mean
+from superlearner.learners.guided import Guided
 from superlearner.learners.kernel import Kernel
 from superlearner.learners.linear import Linear
 from superlearner.learners.outside import Outside
@@ -112,6 +113,13 @@ def read_library(learners: Any) -> Library:
         found[label] = learner
         taken += learner.candidates(label)
     return found
+
+
+def with_guidance(learners: Library) -> Library:
+    """For importance: where there is an additive model, reduced ones may learn from the full."""
+    if any(isinstance(learner, Additive) for learner in learners.values()):
+        return learners | {_unused("guided", candidate_names(learners)): Guided()}
+    return learners
 
 
 def candidate_names(learners: Library) -> list[str]:

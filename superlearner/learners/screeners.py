@@ -13,7 +13,7 @@ from superlearner.core.arrays import Array, Columns
 from superlearner.learners.base import Learner, Model
 from superlearner.learners.design import Design
 from superlearner.learners.training import Training
-from superlearner.learners.trees import Forest, relevance
+from superlearner.learners.trees import Forest
 
 
 class Screener(BaseEstimator):
@@ -80,7 +80,9 @@ class ForestScreener(Screener):
     def select(self, training: Training, columns: Columns) -> Columns:
         design = training.design(columns)
         kept = design.keep(columns, len(design.X))
-        return _best(design, kept.compact, relevance(Forest(100).fitted(design, kept)), self.keep)
+        return _best(
+            design, kept.compact, Forest(100).fitted(design, kept).trees.relevance(), self.keep
+        )
 
 
 class FixedScreener(Screener):

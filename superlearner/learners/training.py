@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
+from scipy.stats import rankdata
 
 from superlearner.core.arrays import Array, Columns, distinct_rows, effective_size, row_hashes
 from superlearner.core.outcome import Family
@@ -55,6 +56,7 @@ class Training:
     clusters: Array | None
     family: Family
     seed: int
+    guided: bool = False  # Whether all the columns are fitted too, to guide reduced models.
     memo: Memo = field(default_factory=lambda: Memo(16))
     _designs: Memo = field(default_factory=lambda: Memo(2))
 
@@ -115,14 +117,14 @@ class Training:
 
     def _build(self, columns: Array, coarse: bool) -> Design:
         values, y, weight = self.table.dense(self.rows, columns), self.outputs, self.weight
-        size = effective_size(weight)
         units = self.clusters
+        size = effective_size(weight) / _design_effect(values, y, units)
         if coarse or len(y) < _MANY_ROWS:
             examples, places = distinct_rows(values, y)
             copies = not coarse and _are_copies(values, examples)
             if coarse or copies:
                 weight = np.bincount(places, weight)
-                size = effective_size(weight) if copies else size
+                size = effective_size(weight) if copies and len(examples) < len(y) else size
             else:
                 examples = np.arange(len(y))
             # A fixed shuffle of the sorted rows: their order in the table then has no effect.
@@ -137,7 +139,7 @@ class Training:
         X = encoder.transform_training(
             values, y, weight, np.arange(len(y)) if units is None else units
         )
-        return Design(encoder, X, y, weight, link, self.seed)
+        return Design(encoder, X, y, weight, link, self.seed, None if coarse else units)
 
     @cached_property
     def _link(self) -> Link:
@@ -151,6 +153,23 @@ class Training:
             return Link("count", 0.0, mean, limits)
         spread = float(np.average((self.y - mean) ** 2, weights=self.weight) ** 0.5)
         return Link("continuous", mean, spread, limits)
+
+
+def _design_effect(values: Array, y: Array, clusters: Array | None) -> float:
+    """How many clustered rows are worth one independent row, for estimating a slope."""
+    if clusters is None:
+        return 1.0
+    sizes = np.bincount(clusters)
+    neighbours = sizes @ sizes / len(clusters) - 1
+    if neighbours <= 0:
+        return 1.0
+
+    def likeness(columns: Array) -> float:
+        ranks = rankdata(np.nan_to_num(columns), axis=0) - (len(columns) + 1) / 2
+        ratios = [np.sum(np.bincount(clusters, r) ** 2) / (r @ r) for r in ranks.T if r.any()]
+        return float(np.clip((np.mean(ratios or 1) - 1) / neighbours, 0, 1))
+
+    return 1 + neighbours * likeness(y) * likeness(values[:, :: 1 + values.shape[1] // 8])
 
 
 def _are_copies(values: Array, examples: Array) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import xgboost
+from scipy import sparse
 
 from superlearner.core.arrays import Array
 from superlearner.learners.additive import Additive
@@ -13,6 +14,7 @@ from superlearner.learners.design import Design, Kept, Link, Memo
 from superlearner.learners.terms import TermModel
 
 _HELD_BACK = 0.12
+_NEUTRAL = {"continuous": 0.0, "count": 1.0, "binary": 0.5, "multiclass": 0.0}  # Adds nothing.
 _OBJECTIVES = {
     "continuous": "reg:squarederror",
     "count": "count:poisson",
@@ -25,17 +27,26 @@ def _bins(design: Design) -> int:
     return 32 if design.rows < 500 else 64 if design.rows < 5000 else 256
 
 
+def _absent(design: Design, columns: Array) -> float:
+    """The value to treat as missing. xgboost skips it, so zero is quicker where it abounds."""
+    quartiles = design.ordered[columns][:, np.array([1, 3]) * design.ordered.shape[1] // 4]
+    return 0.0 if len(columns) > 20 and np.mean(~quartiles.any(axis=1)) > 0.6 else np.nan
+
+
 def _binned(design: Design, columns: Array) -> xgboost.QuantileDMatrix:
-    """The columns binned for xgboost. Its tree learners share one such matrix."""
+    """The columns binned for xgboost. The tree learners share one such matrix."""
 
     def build() -> xgboost.QuantileDMatrix:
+        bins, length, absent = _bins(design), design.ordered.shape[1], _absent(design, columns)
+        X = design.X[columns].T
+        if absent == 0:
+            return xgboost.QuantileDMatrix(sparse.csr_array(X), max_bin=bins, nthread=1)
+        guide = None
         # The fold's sorted values give the bins, which spares xgboost a sketch per feature set.
-        bins, length = _bins(design), design.ordered.shape[1]
-        if design.rows > length or design.rows < design.size / 2:
-            return xgboost.QuantileDMatrix(design.X[columns].T, max_bin=bins, nthread=1)
-        marks = design.ordered[columns][:, np.linspace(0, length - 1, bins).astype(np.intp)]
-        guide = xgboost.QuantileDMatrix(marks.T, max_bin=bins, nthread=1)
-        return xgboost.QuantileDMatrix(design.X[columns].T, ref=guide, max_bin=bins, nthread=1)
+        if 5000 < X.size and design.size / 2 < design.rows == length:
+            marks = design.ordered[columns][:, np.linspace(0, length - 1, bins).astype(np.intp)]
+            guide = xgboost.QuantileDMatrix(marks.T, max_bin=bins, nthread=1)
+        return xgboost.QuantileDMatrix(X, ref=guide, max_bin=bins, nthread=1)
 
     return design.parts.get("binned", lambda: Memo(1)).get(columns.tobytes(), build)
 
@@ -45,39 +56,43 @@ def _booster(design: Design, matrix: xgboost.DMatrix, **settings: Any) -> xgboos
     return xgboost.Booster(common | settings, [matrix])
 
 
-def relevance(model: "_Boosted | _Forest") -> Array:
-    """Each of a model's columns' share in its reduction of the loss."""
-    gains = np.zeros(len(model.columns))
-    for name, gain in model.booster.get_score(importance_type="total_gain").items():
-        gains[int(name[1:])] = gain
-    return gains / (gains.sum() or 1)
+class Trees:
+    """A trained booster and the encoded columns that it reads."""
 
+    def __init__(self, design: Design, columns: Array, booster: xgboost.Booster) -> None:
+        self.columns, self.absent = columns, _absent(design, columns)
+        # Letting go of the training rows takes longer than a small fit, so only large ones do.
+        self.booster = booster.reset() if design.rows > 2000 else booster
 
-def _margins(booster: xgboost.Booster, X: Array, start: Array, rounds: tuple[int, int]) -> Array:
-    """``start`` plus some rounds of trees. xgboost works in float32, so it adds to zero."""
-    added = booster.inplace_predict(
-        X,
-        iteration_range=rounds,
-        predict_type="margin",
-        base_margin=np.zeros(start.shape, np.float32),
-        validate_features=False,
-    )
-    return start + added.reshape(start.shape)
+    def added(self, X: Array, outputs: int, rounds: int) -> Array:
+        """The sum of the first rounds' trees."""
+        return self.booster.inplace_predict(
+            np.ascontiguousarray(X[self.columns].T),
+            iteration_range=(0, rounds),
+            predict_type="margin",
+            missing=self.absent,
+            validate_features=False,
+        ).reshape(-1, outputs)
+
+    def relevance(self) -> Array:
+        """Each column's share in the reduction of the loss."""
+        gains = np.zeros(len(self.columns))
+        for name, gain in self.booster.get_score(importance_type="total_gain").items():
+            gains[int(name[1:])] = gain
+        return gains / (gains.sum() or 1)
 
 
 @dataclass
 class _Boosted:
     link: Link
-    columns: Array
     start: TermModel
-    booster: xgboost.Booster
+    trees: Trees
     stops: tuple[int, ...]
 
     def means(self, X: Array) -> Array:
-        links, own = [self.start.links(X)], np.ascontiguousarray(X[self.columns].T)
-        for rounds in zip((0, *self.stops), self.stops, strict=False):
-            links.append(_margins(self.booster, own, links[-1], rounds))
-        return self.link.mean(np.stack(links[1:]))
+        start = self.start.links(X)
+        added = [self.trees.added(X, start.shape[1], stop) if stop else 0 for stop in self.stops]
+        return self.link.mean(np.stack([start + part for part in added]))
 
 
 class Boosting(EncodedLearner):
@@ -86,7 +101,7 @@ class Boosting(EncodedLearner):
     Parameters
     ----------
     depth : int, optional
-        By default 4 to 8, growing with the rows.
+        By default 3 to 8, growing with the rows.
     effort : float
         Multiplies the rounds, and divides the learning rate.
     start : {"mean", "additive"}
@@ -128,20 +143,18 @@ class Boosting(EncodedLearner):
             design,
             matrix,
             objective=_OBJECTIVES[kind],
-            base_score=0.5,
+            base_score=_NEUTRAL[kind],
             # xgboost doubles the curvature of the softmax, which halves its steps.
             eta=min(0.16 / self.effort, 0.5) * (2 if kind == "multiclass" else 1),
-            max_depth=self.depth or int(np.clip(np.log2(evidence) * 0.6 + 0.5, 4, 8)),
+            max_depth=self.depth or int(np.clip(np.log2(evidence) * 0.7 - 0.7, 3, 8)),
             min_child_weight=3 * per_row,
             reg_lambda=5 * per_row,
             colsample_bylevel=float(np.clip(1.5 / len(kept.compact) ** 0.5, 0.2, 1)),
             **({"num_class": outputs} if kind == "multiclass" else {}),
         )
         most = int(self.effort * np.clip(4 * evidence**0.5, 60, 500))
-        stops = _boost(
-            design, kept.compact, booster, matrix, start.links(design.X), most, self.effort
-        )
-        return _Boosted(design.link, kept.compact, start, booster.reset(), stops)
+        stops = _boost(design, booster, matrix, start.links(design.X), most, self.effort)
+        return _Boosted(design.link, start, Trees(design, kept.compact, booster), stops)
 
     def _inputs(self, kept: Kept) -> tuple[Array, ...]:
         return (kept.compact, kept.linear) if self.start == "additive" else (kept.compact,)
@@ -149,7 +162,6 @@ class Boosting(EncodedLearner):
 
 def _boost(
     design: Design,
-    columns: Array,
     booster: xgboost.Booster,
     matrix: xgboost.DMatrix,
     start: Array,
@@ -161,12 +173,12 @@ def _boost(
     counts = np.maximum(design.weight.round(), 1).astype(np.int64)
     share = min(_HELD_BACK, 3000 / design.information)
     held = design.rng().binomial(counts, share) / counts * design.weight
+    if design.clusters is not None:
+        clusters = np.unique(design.clusters, return_inverse=True)[1]
+        order = design.rng().permutation(clusters.max() + 1)
+        held = design.weight * (order < round(share * len(order)))[clusters]
     rows = np.flatnonzero(held)
-    X, y, link = (
-        np.ascontiguousarray(design.X[np.ix_(columns, rows)].T),
-        design.y[rows],
-        start[rows],
-    )
+    y, held_weight = design.y[rows], held[rows]
     label = design.y.argmax(axis=1) if design.link.kind == "multiclass" else design.y
     matrix.set_info(label=label, weight=design.weight - held, base_margin=start)
 
@@ -175,12 +187,15 @@ def _boost(
             booster.update(matrix, step)
         return first + count
 
-    rounds, best, misses = 0, held[rows] @ design.link.losses(y, link), 0
+    first = best = held_weight @ design.link.losses(y, start[rows])
+    rounds = misses = 0
     while rounds < most and misses < 2 and len(rows):
-        before, rounds = rounds, grow(rounds, max(int(4 * effort), rounds // 4, 2))
-        link = _margins(booster, X, link, (before, rounds))
-        loss = held[rows] @ design.link.losses(y, link)
+        rounds = grow(rounds, max(int(3 * effort), rounds // 4, 2))
+        link = booster.predict(matrix, output_margin=True, validate_features=False)
+        loss = held_weight @ design.link.losses(y, link.reshape(start.shape)[rows].astype(float))
         best, misses = (loss, 0) if loss < best else (best, misses + 1)
+    if best == first and np.ptp(start[:, 0]):
+        return 0, 0  # The additive model has left nothing for trees to find.
     matrix.set_weight(design.weight)
     return max(rounds // 2, 1), grow(rounds, max(rounds // 3, 2))
 
@@ -188,14 +203,13 @@ def _boost(
 @dataclass
 class _Forest:
     link: Link
-    columns: Array
     mean: Array
-    booster: xgboost.Booster
+    trees: Trees
     doubt: float
 
     def means(self, X: Array) -> Array:
         start = np.tile(self.mean, (X.shape[1], 1))
-        means = _margins(self.booster, np.ascontiguousarray(X[self.columns].T), start, (0, 1))
+        means = start + self.trees.added(X, len(self.mean), 1)
         if self.link.kind == "continuous":
             return means[None]
         # A unanimous forest is still not certain.
@@ -241,7 +255,9 @@ class Forest(EncodedLearner):
             colsample_bynode=float(np.clip(1.5 / width**0.5, 0.08, 0.7)),
         )
         booster.update(matrix, 0)
-        return _Forest(design.link, kept.compact, design.mean, booster.reset(), 2 / design.size)
+        return _Forest(
+            design.link, design.mean, Trees(design, kept.compact, booster), 2 / design.size
+        )
 
     def _inputs(self, kept: Kept) -> tuple[Array, ...]:
         return (kept.compact,)
