@@ -34,8 +34,8 @@ class ShapleyResult(Result):
             return super().plot(level, adjust, top, ax)
         table, series = self._plotted(level, adjust, top)
         beside = self.leave_out(level).loc[table.index]
-        both = pd.concat([table.assign(kind="Shapley"), beside.assign(kind="leave-out")])
-        return forest(both, "feature", self._axis_titles(level), ["kind", *series], True, ax)
+        both = pd.concat([table.assign(by="Shapley value"), beside.assign(by="leaving out")])
+        return forest(both, "feature", self._axis_titles(level), ["by", *series], True, ax)
 
     def leave_out(self, level: float = 0.95) -> pd.DataFrame:
         """What is lost by leaving each feature out of all the players and the baseline."""
