@@ -22,36 +22,57 @@ import vim
 from benchmarks.simulation.shapley import TRUTH, draw
 from benchmarks.vrc01 import ONE_THREAD, peak_megabytes
 from superlearner.learners import Linear
+from vim.pilot import SMOOTH, WITH_TREES
+from vim.subsets import choose_subsets
 
 RESULTS = Path(__file__).parent / "results" / "shapley.json"
 ROWS, FEATURES = 1000, 10
 R_LIBRARY = ("SL.mean", "SL.glm", "SL.gam")
 
 
-def error(estimates: Any) -> float:
-    """The root mean squared error over features, which come in the order that ``draw`` gives."""
-    truth = np.pad(list(TRUTH.values()), (0, len(estimates) - len(TRUTH)))
+def published(rng: np.random.Generator, n: int, p: int) -> tuple[Any, Any, np.ndarray]:
+    """Features, outcome and true values: additive steps, with a few correlated features."""
+    return *draw(rng, n, p), np.pad(list(TRUTH.values()), (0, p - len(TRUTH)))
+
+
+def interacting(rng: np.random.Generator, n: int, p: int) -> tuple[Any, Any, np.ndarray]:
+    """Two interactions, each of which is shared equally among its features."""
+    X = rng.standard_normal((n, p))
+    y = 3 * (X[:, :3] > 0).all(axis=1) + abs(X[:, 3] - X[:, 4]) + rng.standard_normal(n)
+    shares = np.r_[[9 * 7 / 64 / 3] * 3, [1 - 2 / np.pi] * 2, np.zeros(p - 5)]
+    return X, y, shares / (shares.sum() + 1)
+
+
+def correlated(rng: np.random.Generator, n: int, p: int) -> tuple[Any, Any, np.ndarray]:
+    """A linear outcome of three features, with every pair of the ten correlated at 0.6."""
+    covariance, beta = 0.4 * np.eye(p) + 0.6, np.r_[1, -1, 0.5, np.zeros(p - 3)]
+    X = rng.multivariate_normal(np.zeros(p), covariance, n)
+    subsets, shared = choose_subsets(p, 2**p, rng), covariance @ beta
+    scores = [shared[m] @ np.linalg.solve(covariance[m][:, m], shared[m]) for m in subsets.members]
+    return X, X @ beta + rng.standard_normal(n), subsets.coefficients @ scores / (beta @ shared + 1)
+
+
+def error(estimates: Any, truth: np.ndarray) -> float:
+    """The root mean squared error over features."""
     return float(np.sqrt(np.mean((np.asarray(estimates) - truth) ** 2)))
 
 
 def timed(
-    seed: int, n: int = ROWS, p: int = FEATURES, **options: Any
-) -> tuple[pd.DataFrame, float]:
-    X, y = draw(np.random.default_rng(seed), n, p)
+    design: Any, seed: int = 0, n: int = ROWS, p: int = FEATURES, **options: Any
+) -> tuple[pd.DataFrame, dict[str, float]]:
+    X, y, truth = design(np.random.default_rng(seed), n, p)
     start = time.process_time()
-    table = vim.shapley(X, y, n_jobs=1, **options).to_frame(details=True)
-    return table, time.process_time() - start
+    table = vim.shapley(X, y, n_jobs=1, random_state=seed, **options).to_frame(details=True)
+    return table, {"seconds": time.process_time() - start, "error": error(table["estimate"], truth)}
 
 
-def averaged(replicates: int, **options: Any) -> dict[str, float]:
-    """Seconds, error and the largest sampling share, as means over the same data sets."""
-    runs = [timed(seed, **options) for seed in range(replicates)]
-    return {
-        "seconds": float(np.mean([seconds for _, seconds in runs])),
-        "error": float(np.mean([error(table["estimate"]) for table, _ in runs])),
-        "sampling_share": float(np.mean([np.max(t.get("sampling_share", 0)) for t, _ in runs])),
-        "replicates": replicates,
-    }
+def averaged(designs: list[Any], replicates: int, **options: Any) -> dict[str, Any]:
+    """Mean seconds and error by design. Every setting meets the same data sets."""
+    figures: dict[str, Any] = {"replicates": replicates}
+    for design in designs:
+        runs = pd.DataFrame(timed(design, seed, **options)[1] for seed in range(replicates))
+        figures[design.__name__] = runs.mean().to_dict()
+    return figures
 
 
 def record(part: str, figures: Any) -> None:
@@ -70,9 +91,10 @@ def main() -> None:
 @click.option("--replicates", default=3)
 def libraries(replicates: int) -> None:
     """Error per second of each library, at the least budget."""
-    choices = {"linear": Linear(), "shapley's default": None, "fast": "fast", "default": "default"}
+    choices = {"linear": Linear(), "smooth": SMOOTH, "with trees": WITH_TREES, "unset": None}
+    choices |= {"fast": "fast", "default": "default"}
     figures = {
-        name: averaged(replicates, learner=learner, max_subsets=4 * FEATURES + 2)
+        name: averaged([published, interacting], replicates, learner=learner, max_subsets=42)
         for name, learner in choices.items()
     }
     record("libraries", figures)
@@ -81,17 +103,21 @@ def libraries(replicates: int) -> None:
 @main.command()
 @click.option("--replicates", default=3)
 def budgets(replicates: int) -> None:
-    """Error per second of each budget, with the default library."""
-    record("budgets", {most: averaged(replicates, max_subsets=most) for most in (42, 64, 128, 256)})
+    """Error per second of each budget, where it matters most, with the library that suits it."""
+    figures = {
+        most: averaged([correlated], replicates, learner=Linear(), max_subsets=most)
+        for most in (42, 64, 128, 256, 1024)
+    }
+    record("budgets", figures)
 
 
 @main.command()
 @click.option("--rows", default=1000)
 def wide(rows: int) -> None:
     """All 200 features, with the defaults."""
-    table, seconds = timed(0, rows, 200)
+    table, figures = timed(published, 0, rows, 200)
     table, noise = table[: len(TRUTH)].set_index("feature"), table[len(TRUTH) :]
-    figures = {"rows": rows, "seconds": seconds, "megabytes": peak_megabytes()}
+    figures |= {"rows": rows, "megabytes": peak_megabytes()}
     shown = table[["estimate", "ci_low", "ci_high", "sampling_share"]].to_dict("index")
     rejected, largest = int((noise["p_value"] < 0.05).sum()), noise["estimate"].abs().max()
     record("wide", figures | shown | {"noise": {"rejected": rejected, "largest": largest}})
@@ -104,18 +130,18 @@ def vimp(rscript: str | None) -> None:
     if rscript is None:
         theirs = json.loads(RESULTS.read_text())["vimp"]["sp_vim"]
     else:
-        X, y = draw(np.random.default_rng(0), ROWS, FEATURES)
+        X, y, truth = published(np.random.default_rng(0), ROWS, FEATURES)
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "table.csv")
             X.assign(target=y).to_csv(path, index=False)
             command = [rscript, Path(__file__).parent / "peers" / "sp_vim.R", path, *R_LIBRARY]
             output = subprocess.check_output(command, env=os.environ | ONE_THREAD, text=True)
         seconds, subsets, *estimates = map(float, output.strip().splitlines()[-1].split())
-        theirs = {"seconds": seconds, "error": error(estimates), "subsets": int(subsets)}
+        theirs = {"seconds": seconds, "error": error(estimates, truth), "subsets": int(subsets)}
         theirs |= {"library": R_LIBRARY, "estimates": estimates}
-    table, seconds = min((timed(0) for _ in range(3)), key=lambda run: run[1])
-    ours = {"seconds": seconds, "error": error(table["estimate"])}
-    record("vimp", {"sp_vim": theirs, "ours": ours, "speed_up": theirs["seconds"] / seconds})
+    ours = min((timed(published)[1] for _ in range(2)), key=lambda run: run["seconds"])
+    speed_up = theirs["seconds"] / ours["seconds"]
+    record("vimp", {"sp_vim": theirs, "ours": ours, "speed_up": speed_up})
 
 
 if __name__ == "__main__":

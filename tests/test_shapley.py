@@ -147,6 +147,17 @@ def test_the_default_library_recovers_the_published_scenario():
     assert table["se"].max() < 0.01
 
 
+@pytest.mark.parametrize("interacting", [False, True])
+def test_trees_join_the_default_library_only_when_they_are_needed(interacting):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 3))
+    signal = 3 * (X > 0).all(axis=1) if interacting else X.sum(axis=1) / 3**0.5
+    result = vim.shapley(X, signal + rng.normal(size=1500), n_jobs=1)
+    table = result.to_frame()
+    assert ("boosting" in result.settings["learners"]) == interacting
+    assert (abs(table["estimate"] - 1 / 6) < 3 * table["se"]).all()
+
+
 def test_the_standard_error_includes_the_sampling_of_subsets():
     X, y = linear(columns=6)
     options = QUICK | {"inference": "paired"}
@@ -179,7 +190,7 @@ def test_each_named_baseline_gives_its_own_values():
     both = vim.shapley(X, y, groups, baseline=baselines, **QUICK).to_frame()
     for name, columns in baselines.items():
         alone = vim.shapley(X, y, groups, baseline=columns, **QUICK)
-        assert_allclose(both.query("baseline == @name")["ci_low"], alone.to_frame()["ci_low"])
+        assert_allclose(both["ci_low"][both["baseline"] == name], alone.to_frame()["ci_low"])
         assert any("No model uses 'd'" in note for note in alone.notes) == (not columns)
 
 

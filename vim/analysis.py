@@ -7,22 +7,25 @@ import numpy as np
 import pandas as pd
 
 from superlearner.core.crossfit import report_failures, report_ignored_weights
-from superlearner.core.stacking import out_of_fold
 from vim.checks import check_features
 from vim.contrast import Contrast
+from vim.fitting import fit_passes
 from vim.models import Models
 from vim.passes import Pass, plan_passes
+from vim.pilot import with_quick_library
 from vim.questions import Question
 from vim.reporting import Findings, conclude
 from vim.result import Result
-from vim.study import Draws, Study, draw_folds
+from vim.study import Study, draw_folds
 
 
 def analyse(study: Study, question: Question) -> Result:
     draws = draw_folds(study)
     findings = Findings(warnings=check_features(study.data, question))
+    if question.kind == "shapley" and study.options.learner is None:
+        study = with_quick_library(study, question, draws)
     passes = plan_passes(study, question, draws)
-    models = _fit(study, question, draws, passes)
+    models = fit_passes(study, question, draws, passes)
     _review(study, [one for one in passes if one.draw == 0], models, findings)
     recipe = passes[0].problem.recipe
     settings = {
@@ -37,26 +40,6 @@ def analyse(study: Study, question: Question) -> Result:
     result.predictions, result.weights = models.predictions(), models.weights()
     result.failures = models.failures
     return result
-
-
-def _fit(study: Study, question: Question, draws: Draws, passes: list[Pass]) -> Models:
-    """Fit every feature set of every pass, and score each as it arrives."""
-    sizes = (True, False) if study.options.inference == "guarded" else (False,)
-    tasks = [(one, halved) for one in passes for halved in sizes]
-    problems = [one.halved(draws.half) if halved else one.problem for one, halved in tasks]
-    models = Models(study, question, draws)
-    for number, model, stacked in out_of_fold(study.data, problems, study.runtime):
-        one, halved = tasks[number]
-        prediction = np.concatenate(stacked.predictions)
-        models.failures = stacked.failures | models.failures
-        for tally in one.tallies:
-            if halved:
-                tally.half_size[model] = tally.scorer.score(prediction)[0].value
-            else:
-                tally.add(model, prediction)
-        if not halved:
-            models.record(one, model, stacked, prediction)
-    return models
 
 
 def _review(study: Study, passes: list[Pass], models: Models, findings: Findings) -> None:

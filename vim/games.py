@@ -1,7 +1,7 @@
 """The question that Shapley values ask: who the players are, and which subsets to fit."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
@@ -10,7 +10,6 @@ from scipy.linalg import block_diag
 
 from superlearner.core.arrays import Array, Columns, listed
 from superlearner.core.table import Schema
-from superlearner.learners import Additive, Linear, Mean
 from vim.questions import (
     MOST_CELLS,
     Question,
@@ -21,7 +20,6 @@ from vim.questions import (
     read_groups,
     union,
 )
-from vim.study import Options
 from vim.subsets import Subsets, choose_subsets, fewest_subsets
 
 MOST_PLAYERS = 500
@@ -56,13 +54,6 @@ class _Game:
             Row({"feature": name} | self.keys, everyone, {self.models[subset]: 1.0})
             for name, subset in zip(self.players, without, strict=True)
         ]
-
-
-def shapley_options(options: Options) -> Options:
-    """The options, with a library that is quick enough for hundreds of subsets by default."""
-    if options.learner is not None:
-        return options
-    return replace(options, learner={"mean": Mean(), "linear": Linear(), "additive": Additive()})
 
 
 def shapley_question(

@@ -258,7 +258,9 @@ def formatted(table: pd.DataFrame) -> pd.DataFrame:
     typical = table["se"].where(table["se"] > 0).groupby(table["measure"]).transform("median")
     digits = np.clip(1 - np.floor(np.log10(typical.fillna(0.01))), 0, 99).astype(int)
     shown = table.astype(object)
-    for column in ("estimate", "se", "ci_low", "ci_high", "full", "reduced", "spread"):
+    if "time" in table:
+        shown["time"] = table["time"].astype(str)  # Dates then lose their midnights.
+    for column in ("estimate", "se", "ci_low", "ci_high", "full", "reduced", "spread", "leave_out"):
         if column in table:
             shown[column] = [
                 f"{value:z.{count}f}" if count < 8 and abs(value) < 1e9 else f"{value:.3g}"

@@ -10,7 +10,7 @@ from superlearner.core.intervals import critical_value
 from superlearner.plotting import forest
 from vim.analysis import analyse
 from vim.contrast import margins
-from vim.games import shapley_options, shapley_question
+from vim.games import shapley_question
 from vim.result import Result
 from vim.study import Options, read_study
 
@@ -71,8 +71,8 @@ def shapley(
         subsets are sampled, which the standard errors allow for. By default ``max(128, 8 * p)``,
         and at least ``4 * p + 2``.
     X, y, **options
-        As for :func:`importance`, but the default ``learner`` is an ensemble of the mean and
-        linear and additive models, without trees.
+        As for :func:`importance`, but the default ``learner`` is quicker: linear and additive
+        models, and boosted trees only if they improve the model of all the features.
 
     Returns
     -------
@@ -80,7 +80,7 @@ def shapley(
         ``full`` and ``reduced`` are the average predictiveness of subsets with and without the
         feature.
     """
-    study = read_study(X, y, shapley_options(Options(**options)))
+    study = read_study(X, y, Options(**options))
     schema = study.data.table.schema
     question = shapley_question(schema, features, baseline, max_subsets, study.seed, leave_out=True)
     both = analyse(study, question)

@@ -9,7 +9,7 @@ import pandas as pd
 from superlearner.core.arrays import listed
 from superlearner.core.data import RowReader
 from vim.analysis import analyse
-from vim.games import shapley_options, shapley_question
+from vim.games import shapley_question
 from vim.questions import Question, importance_question, predictiveness_question
 from vim.study import Options, Period, Study, read_study, take_columns
 from vim.times import read_periods, read_times
@@ -65,9 +65,8 @@ def trajectory(
             "A trajectory needs to know which rows are one person's. Pass their identifier as "
             "clusters; if nobody appears twice, the row numbers will do."
         )
-    settings = Options(clusters=clusters, **options)
     X, given = take_columns(X, time=time)
-    study = read_study(X, y, shapley_options(settings) if kind == "shapley" else settings)
+    study = read_study(X, y, Options(clusters=clusters, **options))
     frame = study.data.table.frame
     reader = RowReader(len(study.data), frame.index if isinstance(X, pd.DataFrame) else None)
     column = reader.complete(given["time"], "time")

@@ -1,4 +1,4 @@
-"""Shapley R² among correlated features (Williamson and Feng, 2020), with true values by quadrature."""
+"""Shapley R² among correlated features (Williamson and Feng, 2020); truths by quadrature."""
 
 from functools import partial
 from typing import Any

@@ -1,0 +1,29 @@
+"""Running the passes of an analysis through the one cross-fitter."""
+
+import numpy as np
+
+from superlearner.core.stacking import out_of_fold
+from vim.models import Models
+from vim.passes import Pass
+from vim.questions import Question
+from vim.study import Draws, Study
+
+
+def fit_passes(study: Study, question: Question, draws: Draws, passes: list[Pass]) -> Models:
+    """Fit every feature set of every pass, and score each as it arrives."""
+    sizes = (True, False) if study.options.inference == "guarded" else (False,)
+    tasks = [(one, halved) for one in passes for halved in sizes]
+    problems = [one.halved(draws.half) if halved else one.problem for one, halved in tasks]
+    models = Models(study, question, draws)
+    for number, model, stacked in out_of_fold(study.data, problems, study.runtime):
+        one, halved = tasks[number]
+        prediction = np.concatenate(stacked.predictions)
+        models.failures = stacked.failures | models.failures
+        for tally in one.tallies:
+            if halved:
+                tally.half_size[model] = tally.scorer.score(prediction)[0].value
+            else:
+                tally.add(model, prediction)
+        if not halved:
+            models.record(one, model, stacked, prediction)
+    return models
