@@ -47,7 +47,7 @@ def describe(**given: Any) -> None:
 @main.command()
 @o.together(*o.STUDY, o.follow_up, *o.QUESTION, *o.SHOWING, o.save, *o.RUNNING)
 def importance(**given: Any) -> None:
-    """Estimate what each feature adds to the prediction of an outcome.
+    """Estimate what each feature adds to prediction.
 
     Each feature or group is left out of all the columns or, with --baseline, added to those.
     """
@@ -59,7 +59,7 @@ def importance(**given: Any) -> None:
 @main.command()
 @o.together(*o.STUDY, o.follow_up, *o.QUESTION, o.max_subsets, *o.SHOWING, o.save, *o.RUNNING)
 def shapley(**given: Any) -> None:
-    """Estimate each feature's gain, averaged over subsets of the others."""
+    """Average each feature's gain over subsets of the others."""
     from vim.cli import analyses
 
     analyses.run("shapley", given, "max_subsets")
@@ -68,9 +68,10 @@ def shapley(**given: Any) -> None:
 @main.command()
 @o.together(*o.STUDY, *o.TIMES, *o.QUESTION, *o.SHOWING, *o.SUMMARIES, o.save, *o.RUNNING)
 def trajectory(**given: Any) -> None:
-    """Estimate importance over time, from a row per person and visit.
+    """Estimate importance over time.
 
-    --clusters names the person. For a censored outcome, --outcome names the follow-up time.
+    FILE has a row per person and visit, and --clusters names the person. For a censored outcome,
+    --outcome names the follow-up time.
     """
     from vim.cli import analyses
 
@@ -116,7 +117,7 @@ def predict(**given: Any) -> None:
 @o.together(*o.STUDY, o.follow_up, o.method, o.measure, o.horizon, o.table, o.plot, *o.RUNNING)
 @o.output("--roc", "ROC curves of a binary outcome.")
 def benchmark(**given: Any) -> None:
-    """Compare the ensemble with its learners, on rows that none saw."""
+    """Compare the ensemble with its learners on unseen rows."""
     from vim.cli import ensembles
 
     ensembles.benchmark(given)

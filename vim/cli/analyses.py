@@ -12,16 +12,16 @@ from vim.cli.cluster import workers
 from vim.cli.inputs import read_inputs
 from vim.cli.messages import in_flags
 from vim.cli.options import Given
-from vim.cli.questions import read_baseline, read_features, read_measures, read_sampling, read_times
+from vim.cli.questions import as_list, read_baseline, read_features, read_measures, read_sampling
 from vim.result import Result
+from vim.summaries import Clock
+from vim.times import read_times
 
 
 def run(analysis: str, given: Given, *own: str) -> None:
     """Call ``vim``'s function of that name; ``own`` are options that only it takes."""
     _check(given)
     inputs = read_inputs(given)
-    outcome = inputs.outcome
-    binary = outcome is not None and outcome.family.kind == "binary"
     arguments = {name: given[name] for name in (*own, "cv", "repeats", "inference", "cache")} | {
         "features": read_features(inputs, given),
         "baseline": read_baseline(inputs, given["baseline"]),
@@ -32,9 +32,7 @@ def run(analysis: str, given: Given, *own: str) -> None:
         "time": inputs.role("time"),
         "breaks": _breaks(given.get("breaks")),
         "outcome_type": given["outcome_type"],
-        "positive": outcome.classes[1]
-        if binary and outcome and outcome.classes is not None
-        else None,
+        "positive": inputs.event,
         "learner": given["learners"],
         "n_jobs": given["jobs"],
         "random_state": given["seed"],
@@ -67,16 +65,13 @@ def _check(given: Given) -> None:
 
 def _breaks(text: str | None) -> Any:
     if text is None or "," in text:
-        return read_times(text)
+        return as_list(text)
     return int(text) if text.isdecimal() else text.lower()
 
 
 def _check_window(time: Any, window: str) -> None:
     """Refuse now a window that could only fail after the fitting."""
-    from vim.summaries import Clock
-    from vim.times import read_times as as_times
-
-    Clock(as_times(time, time.name).unique().sort_values(), time.name).within(read_times(window))
+    Clock(read_times(time, time.name).unique().sort_values(), time.name).within(as_list(window))
 
 
 def _deliver(result: Result, given: Given) -> None:
@@ -87,7 +82,7 @@ def _deliver(result: Result, given: Given) -> None:
         result.save(given["save"])
         outputs.wrote(given["save"])
     if given.get("window"):
-        result.settings["window"] = read_times(given["window"])
+        result.settings["window"] = as_list(given["window"])
     try:
         outputs.put_table(table, given["out"])
         if given.get("summary"):

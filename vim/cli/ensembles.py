@@ -42,7 +42,7 @@ def _rows(inputs: Inputs) -> dict[str, Any]:
 
 
 def weights_text(model: SuperLearner) -> str:
-    shown = {"risk": "{:.4g}", "se": "{:.2g}", "weight": "{:.3f}", "seconds": "{:.2f}"}
+    shown = {"risk": "{:.5g}", "se": "{:.3g}", "weight": "{:.3f}", "seconds": "{:.2f}"}
     table = model.summary().reset_index()
     return table.to_string(index=False, formatters={k: style.format for k, style in shown.items()})
 
@@ -143,9 +143,9 @@ def _as_fitted(column: pd.Series, dtype: Any) -> pd.Series:
 def benchmark(given: Given) -> None:
     outputs.check_outputs(given)
     inputs = read_inputs(given)
-    y, outcome = inputs.y, inputs.outcome
-    if outcome is not None and outcome.family.kind == "binary":
-        y = pd.Series(outcome.values.astype(int), y.index, name=y.name)  # 1 is the chosen event.
+    y = inputs.y
+    if inputs.event is not None:
+        y = (y == inputs.event).astype(int)
     elif given["roc"]:
         raise ValueError("ROC curves need a binary outcome, so leave out --roc.")
     options = {"measure": read_measures(inputs, given), "cv": given["cv"]} | _rows(inputs)

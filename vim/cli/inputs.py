@@ -35,6 +35,13 @@ class Inputs:
     outcome: Outcome | None
     summary: list[str]
 
+    @property
+    def event(self) -> Any:
+        """The event class of a binary outcome, or None."""
+        if self.outcome is None or self.outcome.classes is None or len(self.outcome.classes) > 2:
+            return None
+        return self.outcome.classes[1]
+
     def role(self, name: str) -> pd.Series | None:
         return self.frame[self.roles[name]] if name in self.roles else None
 

@@ -110,7 +110,7 @@ TIMES = (
     option(
         "--breaks",
         metavar="EDGES",
-        help="Group times: edges such as 0,6,12, a number of periods, or week, month, quarter, year.",
+        help="Group times by edges (0,6,12), into a number of periods, or by month or year.",
     ),
     option("--kind", type=Choice(["importance", "shapley", "predictiveness"])),
     max_subsets,

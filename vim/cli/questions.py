@@ -138,7 +138,7 @@ def read_sampling(inputs: Inputs, given: Given) -> Any:
     return vim.TwoPhase(as_flags(observed), inputs.role("probability"), strata, auxiliary)
 
 
-def read_times(text: str | None) -> Any:
+def as_list(text: str | None) -> Any:
     """A comma-separated list of numbers or dates, in which a blank is an open end."""
     if text is None:
         return None

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +15,7 @@ from vim.files.source import Source, folded, tidy
 
 GAPS = frozenset(("", ".", "na", "n/a", "#n/a", "nan", "<na>", "null"))
 TRUTHS = {"false": 0.0, "true": 1.0}
+_NUMBERS = ("integer", "floating", "decimal", "boolean", "mixed-integer-float", "empty")
 _FEW_LABELS = 10
 
 
@@ -63,13 +63,11 @@ class _Column:
         cells = self.source.columns[self.name]
         if isinstance(cells, pd.Series):
             return self._typed(cells)
-        # Most columns are plain numbers, which need no look at each cell.
-        marked = self.rules.decimal or self.source.decimal or "." * self.source.pointed
-        if marked == "." and self.name not in self.rules.categorical:
-            with suppress(ValueError):
-                values = np.where((cells == "") | (cells == "NA"), "nan", cells).astype(float)
-                if (np.strings.find(cells, "_") < 0).all():  # Python reads 1_2 as 12.
-                    return self._numbers(values)
+        mark = self.rules.decimal or self.source.decimal or "." * self.source.pointed
+        if mark == "." and self.name not in self.rules.categorical:
+            values = _plain_numbers(cells)
+            if values is not None:
+                return self._numbers(values)
         return self._text(cells.astype(object))
 
     def _typed(self, column: pd.Series) -> Any:
@@ -83,7 +81,9 @@ class _Column:
         if content in ("timedelta64", "timedelta"):
             self.note("Durations in {} count in days.")
             return self._numbers((pd.to_timedelta(column) / pd.Timedelta(days=1)).to_numpy())
-        if content in ("integer", "floating", "decimal", "boolean", "mixed-integer-float", "empty"):
+        # Identifiers can be too long for a float to tell apart.
+        exact = content == "integer" and self.name in self.rules.categorical and not labels
+        if content in _NUMBERS and not exact:
             values = column.astype("Float64" if content != "decimal" else object)
             return self._numbers(values.to_numpy(float, na_value=np.nan), labels)
         cells = column.astype(object).map(lambda cell: labels.get(cell, cell) if labels else cell)
@@ -196,6 +196,15 @@ class _Column:
         levels = pd.Index([t for t in dict.fromkeys(order or texts) if folded(t) not in self.gaps])
         places = np.append(levels.get_indexer(pd.Index(texts, dtype=object)), -1)
         return pd.Categorical.from_codes(places[codes], levels).remove_unused_categories()
+
+
+def _plain_numbers(cells: Array) -> Array | None:
+    """Most columns are plain numbers, which need no look at each cell."""
+    try:
+        values = np.where((cells == "") | (cells == "NA"), "nan", cells).astype(float)
+    except ValueError:
+        return None
+    return values if (np.strings.find(cells, "_") < 0).all() else None  # Python reads 1_2 as 12.
 
 
 def _whole(text: str) -> str:

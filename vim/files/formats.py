@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from superlearner.core.arrays import listed
-from vim.files.layout import read_rows, unique_names
+from superlearner.core.arrays import Array, listed
+from vim.files.layout import Line, heads_a_column, read_rows, unique_names
 from vim.files.source import Source, find_name
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -73,40 +73,39 @@ def _reader(path: Path) -> Iterator[None]:
 
 
 def _delimited(path: Path, encoding: str | None, anchor: str | None) -> Source:
-    import chardet
-    from clevercsv import Sniffer
+    import clevercsv
 
-    content = path.read_bytes()
-    encoding = (
-        encoding
-        or chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)[
-            "encoding"
-        ]
-    )
-    del content
-    if encoding is None:
-        raise ValueError(f"{path.name} is not a text file; save it as CSV, or mend its extension.")
+    encoding = encoding or _encoding(path.read_bytes())
     try:
         with path.open(encoding=encoding, newline="") as file:
             head = list(islice(file, _SNIFFED_LINES))
-            dialect = Sniffer().sniff("".join(head), list(_DELIMITERS))
+            dialect = clevercsv.Sniffer().sniff("".join(head), list(_DELIMITERS))
             delimiter = (dialect and dialect.delimiter) or ","
             reader = csv.reader(
                 chain(head, file), delimiter=delimiter, skipinitialspace=True, strict=True
             )
-            rows = ((reader.line_num, row) for row in reader)
-            source = read_rows(path.name, rows, anchor, delimiter)
-    except (UnicodeError, LookupError):
+            source = read_rows(path.name, ((reader.line_num, row) for row in reader), anchor)
+    except (UnicodeError, LookupError, clevercsv.Error):
         raise ValueError(
-            f"{path.name} is not {encoding} text; name its encoding, as in --encoding cp1250."
+            f"{path.name} cannot be read as {encoding or 'plain'} text; save it as CSV, or name "
+            "its encoding, as in --encoding cp1250."
         ) from None
     except csv.Error as error:
         raise ValueError(
             f"{path.name} is not a table at line {reader.line_num:,} ({error}); "
-            "look for an unclosed quotation mark above it."
+            "look for a stray quotation mark there or above."
         ) from None
+    if delimiter == "," == source.decimal:  # A quoted "1,5" may be a list of answers.
+        source.decimal = None
+    source.pointed = delimiter != ";"
     source.notes.insert(0, f"It is {encoding} text, separated by {_DELIMITERS[delimiter]}.")
     return source
+
+
+def _encoding(content: bytes) -> str | None:
+    from chardet import detect
+
+    return detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"]
 
 
 def _workbook(path: Path, sheet: str | None, anchor: str | None) -> Source:
@@ -114,27 +113,26 @@ def _workbook(path: Path, sheet: str | None, anchor: str | None) -> Source:
         sheets = pd.read_excel(
             path, None, header=None, dtype=object, na_filter=False, engine="calamine"
         )
-    sheets = {name: cells for name, cells in sheets.items() if cells.size}
+    sheets = {name: cells.to_numpy() for name, cells in sheets.items() if cells.size}
     if sheet is not None:
         sheet = find_name(sheet, sheets, path.name, "sheet")
     else:
-        holding = [name for name, cells in sheets.items() if _has_header(cells, anchor)]
+        holding = [
+            name for name in sheets if anchor and heads_a_column(anchor, _lines(sheets[name]))
+        ]
         choices = holding or list(sheets)
         if len(choices) > 1:
             raise ValueError(f"{path.name} has sheets {listed(choices)}; choose one with --sheet.")
         sheet = choices[0] if choices else None
-    grid = [] if sheet is None else sheets[sheet].to_numpy()
-    source = read_rows(path.name, enumerate(([*map(str, row)] for row in grid), 1), anchor, None)
+    grid = np.empty((0, 0)) if sheet is None else sheets[sheet]
+    source = read_rows(path.name, _lines(grid), anchor, grid)
     others = [name for name in sheets if name != sheet]
     source.notes.insert(0, f"It is sheet {sheet!r}{f', not {listed(others)}' * bool(others)}.")
     return source
 
 
-def _has_header(cells: pd.DataFrame, anchor: str | None) -> bool:
-    """Whether the anchor heads a column, rather than sitting in a code book's list of names."""
-    top = cells.head(10).map(str)
-    widest = top[(top != "").sum(axis=1) == (top != "").sum(axis=1).max()]
-    return anchor in widest.iloc[0].tolist()
+def _lines(grid: Array) -> Iterator[Line]:
+    return enumerate(([*map(str, row)] for row in grid), 1)
 
 
 def _labelled(path: Path, encoding: str | None) -> Source:

@@ -7,6 +7,7 @@ from itertools import chain, islice
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from superlearner.core.arrays import Array, listed
 from vim.files.numbers import decimal_mark
@@ -21,10 +22,10 @@ _TOTALS = re.compile(r"(grand )?totals?:?|sum:?|mean:?|average:?")
 
 
 def read_rows(
-    name: str, lines: Iterable[Line], anchor: str | None, delimiter: str | None
+    name: str, lines: Iterable[Line], anchor: str | None, typed: Array | None = None
 ) -> Source:
-    """Columns of text from numbered rows of cells. Only a workbook has no ``delimiter``."""
-    filled = ((number, row) for number, row in lines if any(cell.strip() for cell in row))
+    """Columns from numbered rows of text. ``typed`` holds a workbook's values of those cells."""
+    filled = _filled(lines)
     top = list(islice(filled, _TOP_ROWS))
     start = _header(top, anchor)
     if len(top) < start + 2:
@@ -44,15 +45,30 @@ def read_rows(
         if len(used):
             notes.append("The first column has no name, so it counts as row names, not as data.")
     names = unique_names(name, [header[place] for place in kept])
-    columns = {label: grid[:, place] for label, place in zip(names, kept, strict=True)}
+    columns: dict[str, Any] = {
+        label: grid[:, place] for label, place in zip(names, kept, strict=True)
+    }
     _refuse_totals(name, grid, numbers[-1])
 
-    sample = grid[:: 1 + grid.size // _SAMPLED_CELLS]
-    mark = decimal_mark(set(sample.ravel().tolist()))
-    # Among commas, or in a workbook, "1,5" may be a list of answers: it proves nothing of 1.234.
-    if mark == "," and delimiter in (",", None):
-        mark = None
-    return Source(name, columns, numbers, notes, mark, pointed=delimiter != ";")
+    if typed is None:
+        sample = grid[:: 1 + grid.size // _SAMPLED_CELLS].ravel()
+        return Source(name, columns, numbers, notes, decimal_mark(set(sample.tolist())))
+    for label, place in zip(names, kept, strict=True):
+        values = [None if value == "" else value for value in typed[numbers - 1, place]]
+        if not any(isinstance(value, str) for value in values):
+            columns[label] = pd.Series(values)
+    # What is left was typed as text, in a language of which the workbook says nothing.
+    return Source(name, columns, numbers, notes, pointed=False)
+
+
+def _filled(lines: Iterable[Line]) -> Iterator[Line]:
+    return ((number, row) for number, row in lines if any(cell.strip() for cell in row))
+
+
+def heads_a_column(anchor: str, lines: Iterable[Line]) -> bool:
+    """Whether a name is in the header, rather than further down, as in a code book."""
+    top = list(islice(_filled(lines), _TOP_ROWS))
+    return bool(top) and folded(anchor) in map(folded, top[_header(top, None)][1])
 
 
 def unique_names(name: str, header: Iterable[Any]) -> list[str]:
@@ -86,8 +102,8 @@ def _body(name: str, header: list[str], lines: Iterator[Line]) -> tuple[Array, A
         for number, row in block:
             if len(row) < named or any(cell.strip() for cell in row[width:]):
                 raise ValueError(
-                    f"Line {number:,} of {name} has {len(row):,} values, but the header has "
-                    f"{named:,} names; give each column a name, and each row a cell for it."
+                    f"The header of {name} has {named:,} columns, but line {number:,} has "
+                    f"{len(row):,}; give each column a name, and each row a cell for it."
                 )
             row[width:] = []
             row += [""] * (width - len(row))
