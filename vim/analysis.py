@@ -33,6 +33,7 @@ def analyse(study: Study, question: Question) -> Result:
         "repeats": len(draws.splits),
         "seed": study.seed,
         "learners": list(recipe.library),
+        "method": type(recipe.method).__name__,
         "nested": recipe.nesting is not None,
     }
     keys, contrasts = _gather(study, question, passes)
@@ -50,7 +51,8 @@ def _review(study: Study, passes: list[Pass], models: Models, findings: Findings
         for tally in one.tallies:
             scoring = tally.scorer.scoring
             findings.inspect(scoring, tally.values, tally.errors, tally.doubts, one.period.where)
-    findings.learners = report_failures(models.failures)
+    troubles = dict.fromkeys(message for one in passes for message in one.goal.troubles)
+    findings.learners = [*troubles, *report_failures(models.failures)]
     if study.data.weighted:
         findings.learners += report_ignored_weights(passes[0].problem.recipe.library)
     scored = sum(len(one.rows) for one in passes if one.goal.label == passes[0].goal.label)

@@ -15,6 +15,7 @@ from vim.goals import Scoring
 from vim.questions import Question
 from vim.result import Result, Scale
 from vim.study import Study, fewest_of_a_kind
+from vim.two_phase import Sampled
 
 _FEW_EVENTS = 25
 _FEW_CLUSTERS = 20
@@ -42,7 +43,7 @@ class Findings:
         if len(values) < 2:
             return
         best = 1 + int(np.argmax(values[1:]))
-        where += "".join(f" at {key} {value}" for key, value in scoring.keys.items())
+        where += "".join(f" at {key} {value:g}" for key, value in scoring.keys.items())
         if doubts and all(doubts.values()):
             self.warnings.append(str(doubts.get(best) or next(iter(doubts.values()))))
         elif scoring.measure.oracle and values[best] <= values[0] + errors[best]:
@@ -66,6 +67,9 @@ def conclude(
     contrasts = [_pooled(own) for own in draws]
     df = min(freedom(study.data.clusters, study.within(period).weight) for period in study.periods)
     details = pd.DataFrame(index=keys.index)
+    if isinstance(study.data, Sampled):
+        findings.notes[:0] = study.data.notes
+        findings.warnings[:0] = study.data.warnings
     if len(draws[0]) > 1:
         details["spread"] = [np.std([c.difference.value for c in own], ddof=1) for own in draws]
         findings.notes.append(
@@ -83,14 +87,23 @@ def conclude(
         )
         for label, measure in study.measures.items()
     }
+    words = _description(study, question, scales)
+    facts = {
+        "analysis": question.kind,
+        "sample": words[0],
+        "question": words[1],
+        "outcome": study.data.outcome.family.kind,
+        "clustered": study.data.clusters is not None,
+        "weighted": study.data.weighted,
+    }
     result = Result(
         keys,
         contrasts,
         scales,
         inference,
         df,
-        _description(study, question, scales),
-        {"analysis": question.kind} | settings,
+        "; ".join(words),
+        facts | settings,
         details,
         list(
             dict.fromkeys(
@@ -117,7 +130,7 @@ def _pooled(draws: list[Contrast]) -> Contrast:
     return replace(combination(draws, [1 / len(draws)] * len(draws)), least_se=least_se)
 
 
-def _description(study: Study, question: Question, scales: dict[str, Scale]) -> str:
+def _description(study: Study, question: Question, scales: dict[str, Scale]) -> list[str]:
     data = study.data
     live = data.weight > 0
     rows = f"{live.sum():,} {'weighted ' * data.weighted}rows"
@@ -128,13 +141,11 @@ def _description(study: Study, question: Question, scales: dict[str, Scale]) -> 
     *titles, last = (scale.title for scale in scales.values())
     measures = f"{', '.join(titles)} and {last}" if titles else last
     inference = "sample-split" if study.options.inference == "split" else study.options.inference
-    return "; ".join(
-        [
-            f"{rows}, {data.outcome.describe(live)}",
-            f"{measures} {question.wording}",
-            f"{inference} 95% intervals",
-        ]
-    )
+    return [
+        f"{rows}, {data.outcome.describe(live)}",
+        f"{measures} {question.wording}",
+        f"{inference} 95% intervals",
+    ]
 
 
 def _notes(study: Study, df: float) -> list[str]:
@@ -170,7 +181,8 @@ def _scarcity(study: Study, df: float) -> list[str]:
                 "Raise repeats, and treat the result as exploratory."
             )
         live = np.count_nonzero(data.weight)
-        if (effective := effective_size(data.weight)) < min(0.2 * live, 100):
+        enough = 0.25 * live if isinstance(data, Sampled) else min(0.2 * live, 100)
+        if (effective := effective_size(data.weight)) < enough:
             found.append(
                 f"The weights are extreme{period.where}: {live:,} rows count as {effective:.0f} "
                 "(the effective sample size). Check them, or trim the largest."

@@ -110,13 +110,14 @@ class TrajectoryResult(Result):
             contrast = self.contrasts[row]
             assert contrast.reduced is not None
             contrasts.append(Contrast(contrast.full if side else contrast.reduced, None))
+        question = f"predictiveness of the sets behind the {self.settings['question']}"
         return replace(
             self,
             keys=keys.drop(columns="side").reset_index(drop=True),
             contrasts=contrasts,
             details=self.details.loc[keys.index].filter(_COUNTS).reset_index(drop=True),
             description=f"Predictiveness of the sets compared in: {self.description}",
-            settings=self.settings | {"analysis": "predictiveness"},
+            settings=self.settings | {"analysis": "predictiveness", "question": question},
         )
 
     def plot(
