@@ -191,7 +191,7 @@ def test_each_named_baseline_gives_its_own_values():
     for name, columns in baselines.items():
         alone = vim.shapley(X, y, groups, baseline=columns, **QUICK)
         assert_allclose(both["ci_low"][both["baseline"] == name], alone.to_frame()["ci_low"])
-        assert any("No model uses 'd'" in note for note in alone.notes) == (not columns)
+        assert any("No model uses column 'd'" in note for note in alone.notes) == (not columns)
 
 
 def test_the_plot_shows_both_kinds_of_importance_and_keeps_names_as_text():

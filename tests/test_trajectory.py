@@ -72,7 +72,7 @@ def test_summaries_match_the_reference(case):
 @pytest.mark.parametrize(
     ("kind", "baseline"),
     [("importance", None), ("importance", {"none": [], "b": ["b"]}), ("shapley", None)]
-    + [("predictiveness", None)],
+    + [("predictiveness", None), ("predictiveness", {"none": [], "b": ["b"]})],
 )
 def test_each_time_is_a_separate_analysis_of_its_rows(kind, baseline):
     table = visits()
@@ -255,6 +255,7 @@ def spoiled(column, rows, value):
         (visits(), {"breaks": [0, 5, 2]}, "must increase"),
         (visits(), {"breaks": "month"}, "list of edges"),
         (dated_visits(), {"breaks": [0, 400]}, "breaks holds numbers, but the times are dates"),
+        (visits().eval("w = time * 1.0"), {"sample_weight": "w"}, "at time 0 has weight zero"),
         (visits(), {"clusters": None}, "which rows are one person's"),
         (visits(), {"kind": "shap"}, "kind must be one of"),
         (visits(), {"max_subsets": 64}, "kind='shapley'"),

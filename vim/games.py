@@ -14,12 +14,14 @@ from vim.questions import (
     MOST_CELLS,
     Question,
     Row,
+    baselines_in_words,
     in_words,
     noun,
     read_baselines,
     read_groups,
     union,
 )
+from vim.study import Study
 from vim.subsets import Subsets, choose_subsets, fewest_subsets
 
 MOST_PLAYERS = 500
@@ -57,23 +59,18 @@ class _Game:
 
 
 def shapley_question(
-    schema: Schema,
-    features: Any,
-    baseline: Any,
-    max_subsets: Any,
-    seed: int,
-    leave_out: bool = False,
+    study: Study, features: Any, baseline: Any, max_subsets: Any, leave_out: bool = False
 ) -> Question:
     """A row for each player. ``leave_out`` repeats them with that importance, at no more fits."""
-    question, games = Question("shapley"), []
-    named, rng = isinstance(baseline, Mapping), np.random.default_rng([seed, 1])
+    schema, question, games = study.data.table.schema, Question("shapley"), []
+    named, rng = isinstance(baseline, Mapping), np.random.default_rng([study.seed, 1])
     baselines = read_baselines([] if baseline is None else baseline, schema)
     for label, base in baselines.items():
         players = read_groups(features, schema, base)
         _require_disjoint(players, base, schema)
-        columns = union(base, *players.values())
-        subsets = choose_subsets(len(players), _budget(max_subsets, players, columns), rng)
         groups = list(players.values())
+        columns = union(base, *groups)
+        subsets = choose_subsets(len(players), _budget(max_subsets, players, columns), rng)
         models = [
             question.model(union(base, *(groups[player] for player in np.flatnonzero(members))))
             for members in subsets.members
@@ -87,24 +84,34 @@ def shapley_question(
         question.rows += [row for game in games for row in game.leave_out_rows()]
     if any(len(game.subsets.pairs) for game in games):
         question.sampling = lambda scores: _sampling(games, scores, len(question.rows))
-        question.notes.append(
+    fitted = sum(len(game.models) for game in games)
+    question.wording = (
+        f"credited to each {noun(players)} by its Shapley value"
+        + f", beside {baselines_in_words(baselines, schema)}" * any(baselines.values())
+        + f", from {'a sample of' if question.sampling else 'all'} {fitted:,} subsets"
+    )
+    question.notes = _notes(study, question)
+    return question
+
+
+def _notes(study: Study, question: Question) -> list[str]:
+    names, notes = study.data.table.schema.names, []
+    if question.sampling:
+        notes.append(
             "sampling_share is the part of each variance that comes from sampling subsets. Where "
             "it is large, a higher max_subsets narrows the interval."
         )
-    question.wording = f"shared among {len(players):,} {noun(players)}s as Shapley values"
-    if len(players) == 1 or len(games) > 1:
-        question.wording = f"as the Shapley value of each {noun(players)}"
-    if len(games) > 1 or base:
-        beside = f"each of {len(games)} baselines" if len(games) > 1 else in_words(base, schema)
-        question.wording += f", beside {beside}"
-    fitted = sum(len(game.models) for game in games)
-    question.wording += f", from {'a sample of' if question.sampling else 'all'} {fitted:,} subsets"
-    if unused := sorted(set(range(len(schema.names))).difference(*question.sets)):
-        question.notes.append(
-            f"No model uses {listed(schema.names[column] for column in unused)}, being in neither "
-            "features nor baseline."
+    if study.options.inference == "split":
+        notes.append(
+            "Splitting scores the two sides on different halves, so the values do not sum exactly "
+            "to the total. Guarded ones do."
         )
-    return question
+    if unused := sorted(set(range(len(names))).difference(*question.sets)):
+        notes.append(
+            f"No model uses column {listed(names[column] for column in unused)}, which is in "
+            "neither features nor baseline."
+        )
+    return notes
 
 
 def _sampling(games: list[_Game], scores: Array, rows: int) -> Array:

@@ -7,6 +7,7 @@ from vim.analysis import analyse
 from vim.questions import importance_question, predictiveness_question
 from vim.result import Result
 from vim.study import Options, read_study
+from vim.two_phase import TwoPhase
 
 
 def importance(
@@ -19,6 +20,9 @@ def importance(
     learner: Any = None,
     clusters: Any = None,
     sample_weight: Any = None,
+    sampling: TwoPhase | None = None,
+    event_learner: Any = None,
+    censoring_learner: Any = None,
     cv: Any = 5,
     repeats: int | str = "auto",
     inference: str = "guarded",
@@ -37,15 +41,16 @@ def importance(
         Text, categories, dates and gaps need no preparation.
     y : array-like of shape (n_samples,)
         Two values make a binary outcome, more numbers a continuous one, other text a multiclass
-        one. Like ``clusters`` and ``sample_weight``, it may name a column of ``X``, which is then
-        not a feature.
+        one; ``censored(time, event)`` makes a survival outcome. Like ``clusters`` and
+        ``sample_weight``, it may name a column of ``X``, which is then not a feature.
     features : list of columns or dict of lists, optional
         Columns, or named groups, which may overlap. By default each column outside the baseline.
     baseline : list of columns or dict of lists, optional
         By default each feature is left out of all the columns. With a baseline it is added to
         those columns instead; ``[]`` means no variables, and a dict gives several comparisons.
     measure : str, Measure or list, optional
-        By default R² for a continuous outcome, AUC for a binary one, deviance for multiclass.
+        By default R² for a continuous outcome, AUC for a binary one, deviance for multiclass,
+        and for a censored one the C-index up to the 90th percentile of event times.
     learner : estimator, preset or library, optional
         By default the Super Learner, stacked on the same folds. One that is given its own ``cv``
         is nested in full instead.
@@ -53,6 +58,11 @@ def importance(
         Rows that are not independent, such as one person's, share a label.
     sample_weight : array-like of shape (n_samples,), optional
         Sampling weights. They reach every fit, the measure and the variance.
+    sampling : TwoPhase, optional
+        For features or outcomes that were measured on a subsample.
+    event_learner, censoring_learner : survival learner, preset or library, optional
+        For a censored outcome's two curves, which always use all the features. By default the
+        ``"fast"`` survival library. ``learner`` then regresses the completed outcome.
     cv : int, splitter or list of splits, default=5
     repeats : int or "auto", default="auto"
         Draws of the folds to average: by default one, or three under 150 rows or 60 events.
@@ -89,8 +99,8 @@ def predictiveness(
     ----------
     features : list of columns or dict of lists, optional
         The sets; ``[]`` in a dict is no variables. By default one set of all the columns.
-    baseline : list of columns, optional
-        Columns that join every set.
+    baseline : list of columns or dict of lists, optional
+        Columns that join every set; a dict gives each set a row for each baseline.
     X, y, **options
         As for :func:`importance`.
 

@@ -143,7 +143,7 @@ def add_in(schema: Schema, features: Any, baseline: Any) -> Question:
             keys = {"feature": name, "baseline": label if named else in_words(base, schema)}
             question.rows.append(Row(keys, {full: 1.0}, {reduced: 1.0}))
             question.tested.append((columns, base))
-    to = f"each of {len(baselines)} baselines" if len(baselines) > 1 else in_words(base, schema)
+    to = baselines_in_words(baselines, schema)
     question.wording = f"gained by adding each {noun(groups)} to {to}"
     return question
 
@@ -154,6 +154,11 @@ def in_words(columns: Columns, schema: Schema) -> str:
     return ", ".join(str(schema.names[column]) for column in columns) or "no variables"
 
 
+def baselines_in_words(baselines: dict[Hashable, Columns], schema: Schema) -> str:
+    first, *others = baselines.values()
+    return f"each of {len(baselines)} baselines" if others else in_words(first, schema)
+
+
 def importance_question(schema: Schema, features: Any, baseline: Any) -> Question:
     return leave_out(schema, features) if baseline is None else add_in(schema, features, baseline)
 
@@ -162,11 +167,14 @@ def predictiveness_question(schema: Schema, features: Any, baseline: Any = None)
     groups: dict[Hashable, Columns] = {"all features": tuple(range(len(schema.names)))}
     if features is not None:
         groups = read_groups(features, schema, empty=True)
-    base = () if baseline is None else schema.locate(baseline)
+    named = isinstance(baseline, Mapping)
+    baselines = read_baselines([] if baseline is None else baseline, schema)
     question = Question("predictiveness", "of each set of features")
-    if base:
-        question.wording += f", with {in_words(base, schema)}"
-    for name, columns in groups.items():
-        model = question.model(union(base, columns), str(name))
-        question.rows.append(Row({"feature": name}, {model: 1.0}, None))
+    for label, base in baselines.items():
+        for name, columns in groups.items():
+            model = question.model(union(base, columns), f"{label} + " * named + str(name))
+            keys = {"feature": name} | ({"baseline": label} if named else {})
+            question.rows.append(Row(keys, {model: 1.0}, None))
+    if base or len(baselines) > 1:
+        question.wording += f", with {baselines_in_words(baselines, schema)}"
     return question

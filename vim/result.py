@@ -255,7 +255,8 @@ class Result:
 
 def formatted(table: pd.DataFrame) -> pd.DataFrame:
     """A table with its numbers as text, to about two digits of the typical standard error."""
-    typical = table["se"].where(table["se"] > 0).groupby(table["measure"]).transform("median")
+    scales = [table[key] for key in ("measure", "summary") if key in table]
+    typical = table["se"].where(table["se"] > 0).groupby(scales).transform("median")
     digits = np.clip(1 - np.floor(np.log10(typical.fillna(0.01))), 0, 99).astype(int)
     shown = table.astype(object)
     if "time" in table:

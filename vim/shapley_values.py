@@ -81,8 +81,7 @@ def shapley(
         feature.
     """
     study = read_study(X, y, Options(**options))
-    schema = study.data.table.schema
-    question = shapley_question(schema, features, baseline, max_subsets, study.seed, leave_out=True)
+    question = shapley_question(study, features, baseline, max_subsets, leave_out=True)
     both = analyse(study, question)
     count = len(both.contrasts) // 2
     leave_out = [list(map(float, margins(c, both.inference, both.df))) for c in both.contrasts]

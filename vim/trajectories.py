@@ -67,8 +67,7 @@ def trajectory(
         )
     X, given = take_columns(X, time=time)
     study = read_study(X, y, Options(clusters=clusters, **options))
-    frame = study.data.table.frame
-    reader = RowReader(len(study.data), frame.index if isinstance(X, pd.DataFrame) else None)
+    reader = RowReader(len(study.data), X.index if isinstance(X, pd.DataFrame) else None)
     column = reader.complete(given["time"], "time")
     name = "time" if column.name is None else str(column.name)
     periods, spans = read_periods(column, breaks, name)
@@ -77,12 +76,11 @@ def trajectory(
     if spans:
         counts.insert(0, "period", spans)
 
-    schema = study.data.table.schema
     if kind == "shapley":
-        question = shapley_question(schema, features, baseline, max_subsets, study.seed)
+        question = shapley_question(study, features, baseline, max_subsets)
     else:
         ask = importance_question if kind == "importance" else predictiveness_question
-        question = ask(schema, features, baseline)
+        question = ask(study.data.table.schema, features, baseline)
     _require_room(study, question)
     question.wording += f", at {len(periods)} time{'s' * (len(periods) > 1)}"
     if breaks is None and (counts["rows"] > counts["people"]).any():
@@ -101,6 +99,8 @@ def _counts(study: Study, period: Period) -> dict[str, int]:
     """What a period holds. It must have something to predict."""
     data = study.data
     rows = period.rows[data.weight[period.rows] > 0]
+    if not len(rows):
+        raise ValueError(f"Every row{period.where} has weight zero. Drop that time.")
     counts = {"rows": len(rows), "people": len(np.unique(data.units[rows]))}
     if data.outcome.family.kind in ("binary", "survival"):
         counts["events"] = int(np.count_nonzero(data.outcome.strata()[rows]))

@@ -142,7 +142,9 @@ def require_spread(data: Data, folds: int, purpose: str, each: int = 1, where: s
         if fewest // each >= 2
         else "Collect more data, or merge rare classes."
     )
-    remedy += " Or merge times, using breaks." * bool(where)
+    if where:
+        fewer = f", or use cv={fewest // each}" * (fewest // each >= 2)
+        remedy = f"Merge that time with another using breaks, or drop it{fewer}."
     raise ValueError(
         f"There are only {fewest} {what}{where}, but {purpose} needs {each} in each of the "
         f"{folds} folds. {remedy}"
