@@ -34,6 +34,8 @@ from superlearner.ensemble import SuperLearner
 from superlearner.learners.libraries import candidate_names
 from superlearner.measures import Measure, Sample
 from superlearner.measures.names import read_measures
+from superlearner.nuisance import CrossFitting
+from superlearner.survival.judging import CurveJudge
 
 ENSEMBLES = ("discrete", "super_learner")
 
@@ -217,27 +219,35 @@ def benchmark(
 
     rows = np.concatenate([test for _, test in splits])
     fold = np.repeat(np.arange(len(splits)), [len(test) for _, test in splits])
-    sample = Sample.of(data.outcome.values[rows], data.weight[rows], fold, family)
+    runtime, judge = Runtime(first.n_jobs, first.cache), None
+    if family.kind == "censored":
+        judge = CurveJudge(measures, CrossFitting(data, splits, seed, runtime), fold)
+        measures, sample, notes = dict(judge.measures), judge.sample, notes + judge.warnings
+    else:
+        sample = Sample.of(data.outcome.values[rows], data.weight[rows], fold, family)
 
     def score(prediction: Array) -> dict[str, Estimate]:
-        return {
-            label: one.evaluate(sample, prediction).by_unit(data.units[rows], 1)
-            for label, one in measures.items()
-        }
+        if judge is None:
+            found = {label: one.evaluate(sample, prediction) for label, one in measures.items()}
+        else:
+            found = judge.score(prediction)
+        return {label: one.by_unit(data.units[rows], 1) for label, one in found.items()}
 
     entries, failures = [], {}
-    results = out_of_fold(data, problems, Runtime(first.n_jobs, first.cache))
+    results = out_of_fold(data, problems, runtime)
     for name, problem, (*_, stacked) in zip(models, problems, results, strict=True):
         for learner, prediction, weight, seconds in _contenders(problem, stacked):
             own = prediction[:, 0] if family.outputs == 1 else prediction
             failed = learner in stacked.failures
-            entries.append(Entry(name, learner, own, weight, seconds, {} if failed else score(own)))
+            shown = own if judge is None else judge.risk(own)
+            estimates = {} if failed else score(own)
+            entries.append(Entry(name, learner, shown, weight, seconds, estimates))
             if failed:
                 failures[entries[-1].name] = stacked.failures[learner]
     for note in dict.fromkeys(notes + report_failures(failures)):
         warnings.warn(note, LearnerWarning, stacklevel=2)
     df = freedom(data.clusters, data.weight)
-    description = _description(data, len(splits), df)
+    description = "\n".join([_description(data, len(splits), df), *(judge.notes if judge else ())])
     return Benchmark(entries, measures, sample, data.outcome.classes, df, description, failures)
 
 

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from vim.supplied import importance_from_predictions
     from vim.trajectories import trajectory
     from vim.trajectory_result import TrajectoryResult
+    from vim.two_phase import TwoPhase
 
 # Names load on first use, so that the command line's help needs no numerical library.
 _MODULES = {
@@ -19,6 +20,7 @@ _MODULES = {
     "Result": "result",
     "ShapleyResult": "shapley_values",
     "TrajectoryResult": "trajectory_result",
+    "TwoPhase": "two_phase",
     "importance": "leave_out",
     "importance_from_predictions": "supplied",
     "load": "saving",
@@ -31,6 +33,7 @@ __all__ = [
     "Result",
     "ShapleyResult",
     "TrajectoryResult",
+    "TwoPhase",
     "importance",
     "importance_from_predictions",
     "load",

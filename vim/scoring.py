@@ -9,14 +9,26 @@ from superlearner.core.arrays import Array
 from superlearner.core.data import Data
 from superlearner.core.estimate import Estimate
 from superlearner.measures import Measure, Sample
+from vim.augmentation import Augmentation
 from vim.goals import Scoring
+from vim.two_phase import Sampled
 
 
 @dataclass(frozen=True)
 class _Side:
     positions: Array | None
     sample: Sample
-    units: Array
+    rows: Array
+    augmentation: Augmentation | None
+
+
+def _augmentation(data: Data, scored: Array, inside: Array | bool) -> Augmentation | None:
+    """For a two-phase study, unless some observed rows are in no validation fold."""
+    if not isinstance(data, Sampled) or data.basis is None:
+        return None
+    if len(scored) < np.count_nonzero(data.weight):
+        return None
+    return Augmentation(data.basis, data.cohort * inside, data.inverse)
 
 
 class Scorer:
@@ -27,16 +39,17 @@ class Scorer:
     ) -> None:
         self.scoring = scoring
         self.measure: Measure = scoring.measure
-        self._unit_count = int(data.units.max()) + 1
-        y, weight, units = scoring.y[rows], data.weight[rows], data.units[rows]
+        self._units, self._unit_count = data.units, int(data.units.max()) + 1
+        y, weight = scoring.y[rows], data.weight[rows]
         parts = [None] if half is None else [np.flatnonzero(half[rows] == h) for h in (0, 1)]
         self._sides = [
             _Side(
                 part,
                 Sample.of(y, weight, fold, scoring.family, part),
-                units if part is None else units[part],
+                rows if part is None else rows[part],
+                _augmentation(data, rows, half is None or half == h),
             )
-            for part in parts
+            for h, part in enumerate(parts)
         ]
 
     @property
@@ -44,7 +57,9 @@ class Scorer:
         return self._sides[0].sample
 
     def _own(self, side: _Side, prediction: Array) -> Array:
-        prediction = prediction[:, 0] if prediction.shape[1] == 1 else prediction
+        prediction = (
+            self.scoring.sign * prediction[:, 0] if prediction.shape[1] == 1 else prediction
+        )
         return prediction if side.positions is None else prediction[side.positions]
 
     def score(self, prediction: Array) -> tuple[Estimate, Estimate]:
@@ -52,12 +67,16 @@ class Scorer:
         estimates = []
         for side in self._sides:
             estimate = self.measure.evaluate(side.sample, self._own(side, prediction))
-            if not np.isfinite(estimate.value) or len(estimate.contributions) != len(side.units):
+            if not np.isfinite(estimate.value) or len(estimate.contributions) != len(side.rows):
                 raise ValueError(
                     f"The measure {self.scoring.label} must give a finite value and a contribution "
                     f"for each row, but gave {estimate.value}. Check its definition."
                 )
-            estimates.append(estimate.by_unit(side.units, self._unit_count))
+            units = self._units[side.rows]
+            if side.augmentation is not None:
+                estimate = side.augmentation(estimate.by_unit(side.rows, len(self._units)))
+                units = self._units
+            estimates.append(estimate.by_unit(units, self._unit_count))
         return estimates[0], estimates[-1]
 
     def doubt(self, prediction: Array) -> str | None:

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from superlearner.core.arrays import Array, listed
+from superlearner.core.censoring import Censored
 from superlearner.core.crossfit import Runtime
-from superlearner.core.data import Data, read_data
+from superlearner.core.data import Data, RowReader, read_data
 from superlearner.core.folds import (
     Splits,
     as_seed,
@@ -26,9 +27,15 @@ from superlearner.core.table import Schema, as_pandas
 from superlearner.core.weights import make_method
 from superlearner.ensemble import SuperLearner
 from superlearner.learners.libraries import read_library
-from superlearner.measures import Measure
+from superlearner.measures import AtHorizon, AverageValue, IntegratedBrier, Measure
 from superlearner.measures.names import read_measures
+from superlearner.survival import SuperLearnerSurvival
+from superlearner.survival.completion import settle_horizons
+from superlearner.survival.libraries import predicts_curves
 from vim.contrast import INFERENCES
+from vim.phase_one import outcome_columns, phase_one
+from vim.treatment import Treatment, read_treatment, take_treatment
+from vim.two_phase import TwoPhase, read_observed, read_strata, weigh
 
 _FEW_EVENTS = 60
 _FEW_UNITS = 150
@@ -44,6 +51,9 @@ class Options:
     learner: Any = None
     clusters: Any = None
     sample_weight: Any = None
+    sampling: TwoPhase | None = None
+    event_learner: Any = None
+    censoring_learner: Any = None
     cv: Any = 5
     repeats: int | str = "auto"
     inference: str = "guarded"
@@ -59,6 +69,8 @@ class Options:
             raise ValueError(
                 f"inference must be one of {listed(INFERENCES)}, not {self.inference!r}."
             )
+        if not isinstance(self.sampling, TwoPhase | None):
+            raise TypeError("sampling must be a vim.TwoPhase, such as vim.TwoPhase(observed).")
         repeats = self.repeats
         if repeats != "auto" and not (
             isinstance(repeats, Integral) and 1 <= int(repeats) <= _MOST_REPEATS
@@ -68,10 +80,20 @@ class Options:
             )
 
     def recipe(self, family: Family) -> Recipe:
-        if isinstance(self.learner, SuperLearner):
-            return self.learner.recipe(family)
-        learners = "default" if self.learner is None else self.learner
+        learner = None if isinstance(self.learner, SuperLearnerSurvival) else self.learner
+        if isinstance(learner, SuperLearner):
+            return learner.recipe(family)
+        learners = "default" if learner is None else learner
         return Recipe(read_library(learners), make_method(None, family))
+
+    @property
+    def curve_learners(self) -> tuple[Any, Any]:
+        """For the event and the censoring curve. A survival ensemble as ``learner`` names both."""
+        event, censoring = self.event_learner, self.censoring_learner
+        if isinstance(self.learner, SuperLearnerSurvival):
+            event = self.learner if event is None else event
+            censoring = self.learner.censoring_learners if censoring is None else censoring
+        return event, censoring
 
 
 @dataclass(frozen=True)
@@ -94,12 +116,11 @@ class Study:
     runtime: Runtime
     seed: int
     periods: list[Period]
+    treatment: Treatment | None = None
 
     def within(self, period: Period) -> Data:
         """The data with no weight outside the period."""
-        weight = np.zeros(len(self.data))
-        weight[period.rows] = self.data.weight[period.rows]
-        return replace(self.data, weight=weight)
+        return self.data.only(period.rows)
 
 
 def take_columns(X: Any, **arguments: Any) -> tuple[Any, dict[str, Any]]:
@@ -109,32 +130,101 @@ def take_columns(X: Any, **arguments: Any) -> tuple[Any, dict[str, Any]]:
     if not named or not isinstance(X, pd.DataFrame):
         return X, arguments
     Schema(tuple(X.columns), {}, True).locate(named.values())
-    return X.drop(columns=list(named.values())), arguments | {
+    return X.drop(columns=list(set(named.values()))), arguments | {
         k: X[name] for k, name in named.items()
     }
 
 
-def read_study(X: Any, y: Any, options: Options) -> Study:
-    X, given = take_columns(X, y=y, clusters=options.clusters, sample_weight=options.sample_weight)
+def read_study(X: Any, y: Any, options: Options, time: Any = None) -> Study:
+    """Validate everything. A trajectory's ``time`` may bear on which rows are observed."""
+    design, rule = options.sampling or TwoPhase(None), _treatment_rule(options.measure)
+    X, treatment = take_treatment(X, rule and rule.treatment)
+    X, given = take_columns(
+        X,
+        y=y,
+        clusters=options.clusters,
+        sample_weight=options.sample_weight,
+        observed=design.observed,
+        probability=design.probability,
+        strata=design.strata,
+        propensity=rule and rule.propensity,
+    )
+    y = given["y"]
+    rows = RowReader.like(len(X) if isinstance(X, list | tuple) else (*np.shape(X), 0)[0], X, y)
+    observed = None if options.sampling is None else read_observed(given["observed"], rows)
+    data = _read_data(X, given, options, observed)
+    live = (data.weight > 0) & (True if observed is None else observed)
+    measures = read_measures(options.measure, data.outcome.family)
+    if data.outcome.family.kind == "censored":
+        data, measures = _with_horizons(data, measures, live, options)
+    elif any(learner is not None for learner in options.curve_learners):
+        raise ValueError(
+            f"Survival learners are for a censored outcome, but {data.outcome.name} is "
+            f"{data.outcome.family.kind}. Pass censored(time, event) as y, or leave them out."
+        )
+    arms = None if rule is None else read_treatment(treatment, given["propensity"], rows, live)
+    runtime, seed = Runtime(options.n_jobs, options.cache), as_seed(options.random_state)
+    if observed is not None:
+        strata = None if design.strata is None else read_strata(given["strata"], rows, observed)
+        others = outcome_columns(data, y, rows)
+        for name, values in (("treatment", treatment), ("time", time)):
+            others += [] if values is None else [rows.read(values, name).rename(name)]
+        known = phase_one(data, observed, strata, design.auxiliary, others, rows)
+        data = weigh(data, given["probability"], known, rows, seed, runtime)
+    return Study(data, measures, options, runtime, seed, [Period(np.arange(len(data)))], arms)
+
+
+def _read_data(X: Any, given: dict[str, Any], options: Options, observed: Array | None) -> Data:
     kind = options.outcome_type
     if kind is None and getattr(options.learner, "outcome_type", None) == "count":
         kind = "count"
     data = read_data(
-        X, **given, outcome_type=kind, positive=options.positive, categorical=options.categorical
+        X,
+        *(given[name] for name in ("y", "sample_weight", "clusters")),
+        outcome_type=kind,
+        positive=options.positive,
+        categorical=options.categorical,
+        needed=observed,
     )
     # Outside learners' penalties depend on the weights' scale, so fix it.
     weight = data.weight / data.weight.max()
-    data = replace(data, weight=weight / weight[weight > 0].mean())
-    measures = read_measures(options.measure, data.outcome.family)
-    runtime = Runtime(options.n_jobs, options.cache)
-    return Study(
-        data,
-        measures,
-        options,
-        runtime,
-        as_seed(options.random_state),
-        [Period(np.arange(len(data)))],
-    )
+    return replace(data, weight=weight / weight[weight > 0].mean())
+
+
+def _treatment_rule(measure: Any) -> AverageValue | None:
+    asked = measure if isinstance(measure, list | tuple) else [measure]
+    return next((one for one in asked if isinstance(one, AverageValue)), None)
+
+
+def _with_horizons(
+    data: Data, measures: dict[str, Measure], live: Array, options: Options
+) -> tuple[Data, dict[str, Measure]]:
+    """Refuse what importance cannot do with a censored outcome, and settle the horizons."""
+    assert isinstance(data.outcome, Censored)
+    if (data.outcome.values[:, 2] > 0).any():
+        raise ValueError(
+            "Importance does not allow for delayed entry. Analyse the rows at risk at a common "
+            "landmark time, measuring time from there."
+        )
+    if any(isinstance(measure, IntegratedBrier) for measure in measures.values()):
+        raise ValueError(
+            "The integrated Brier score is for benchmark. Use Brier(horizon=[...]) at several "
+            "times, or RestrictedMSE."
+        )
+    if predicts_curves(options.learner):
+        raise ValueError(
+            "learner regresses the outcome, completed for censoring, on each feature set, so it "
+            "must be a regressor. Pass survival learners as event_learner and censoring_learner."
+        )
+    measures = settle_horizons(measures, data.only(np.flatnonzero(live)))
+    landmarks = [
+        horizon
+        for measure in measures.values()
+        if isinstance(measure, AtHorizon) and measure.target == "risk"
+        for horizon in measure.horizons
+    ]
+    outcome = replace(data.outcome, horizon=min(landmarks, default=None))
+    return replace(data, outcome=outcome), measures
 
 
 @dataclass(frozen=True)
@@ -148,6 +238,9 @@ class Draws:
 def draw_folds(study: Study) -> Draws:
     data, options = study.data, study.options
     strata = data.outcome.strata().copy()
+    classes = strata.max() + 1
+    if study.treatment is not None:
+        strata += classes * study.treatment.arm.strata()
     kinds = strata.max() + 1
     for number, period in enumerate(study.periods):
         strata[period.rows] += number * kinds
@@ -171,8 +264,11 @@ def draw_folds(study: Study) -> Draws:
         each, purpose = (
             (2, "sample splitting") if options.inference == "split" else (1, "the analysis")
         )
-        each *= 1 if kinds > 1 else 2
+        each *= 1 if classes > 1 else 2
         require_spread(study.within(period), len(splits[0]), purpose, each, period.where)
+        if study.treatment is not None:
+            arms = replace(study.within(period), outcome=study.treatment.arm)
+            require_spread(arms, len(splits[0]), "comparing the arms", 2, period.where)
     return Draws(half, splits)
 
 

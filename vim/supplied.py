@@ -1,6 +1,7 @@
 """Importance from out-of-fold predictions that were made elsewhere."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,15 +9,17 @@ import pandas as pd
 
 from superlearner.core.arrays import Array
 from superlearner.core.data import Data, RowReader
-from superlearner.core.folds import deal
+from superlearner.core.folds import deal, make_splits
 from superlearner.core.table import as_pandas
-from vim.goals import Scoring
+from superlearner.measures import AUC, AtHorizon, AverageValue, CIndex
+from vim.goals import Scoring, goals_of
 from vim.questions import Question, Row
 from vim.reporting import Findings, conclude
 from vim.result import Result
 from vim.scoring import Scorer
-from vim.study import Options, read_study
+from vim.study import Options, Study, read_study
 from vim.tally import Tally
+from vim.two_phase import TwoPhase
 
 
 def importance_from_predictions(
@@ -29,6 +32,8 @@ def importance_from_predictions(
     halves: Any = None,
     clusters: Any = None,
     sample_weight: Any = None,
+    sampling: TwoPhase | None = None,
+    covariates: Any = None,
     inference: str = "split",
     random_state: Any = 0,
     outcome_type: str | None = None,
@@ -40,7 +45,9 @@ def importance_from_predictions(
     ----------
     y : array-like of shape (n_samples,)
     full : array-like of shape (n_samples,) or (n_samples, n_classes)
-        Predicted means, or probabilities of the event or of each class in sorted order.
+        Predicted means, or probabilities of the event or of each class in sorted order. For a
+        censored outcome, risks by the horizon, risk scores for the C-index, or restricted times.
+        For ``AverageValue``, rules: positive where the later treatment is chosen.
     reduced : array-like, or dict of them
         The same without the feature; a dict gives a row to each name.
     folds : array-like of shape (n_samples,), optional
@@ -50,7 +57,9 @@ def importance_from_predictions(
         the second. By default the clusters are halved at random.
     inference : {"split", "paired", "guarded"}, default="split"
         Nothing can be refitted here, so ``"guarded"`` has its floor but no allowance for bias.
-    measure, clusters, sample_weight, random_state, outcome_type, positive
+    covariates : data frame or array, optional
+        What censoring, the treatment or being observed may depend on. By default nothing.
+    measure, clusters, sample_weight, sampling, random_state, outcome_type, positive
         As for :func:`importance`.
 
     Returns
@@ -61,24 +70,27 @@ def importance_from_predictions(
         measure=measure,
         clusters=clusters,
         sample_weight=sample_weight,
+        sampling=sampling,
         inference=inference,
         random_state=random_state,
         outcome_type=outcome_type,
         positive=positive,
     )
     y = as_pandas(y)
-    study = read_study(np.zeros((len(y), 1)), y, options)
+    study = read_study(np.zeros((len(y), 1)) if covariates is None else covariates, y, options)
     data = study.data
-    reader = RowReader(len(data), y.index if isinstance(y, pd.Series) else None)
+    reader = RowReader.like(len(data), y)
     named = reduced if isinstance(reduced, Mapping) else {"feature": reduced}
     models = {"full": full} | {
         f"reduced {name}" if named is reduced else "reduced": p for name, p in named.items()
     }
-    ranks_only = all(one.name == "auc" for one in study.measures.values())
+    as_chances = _needs_probabilities(study)
     predictions = {
-        label: _read(values, label, reader, data, ranks_only) for label, values in models.items()
+        label: _read(values, label, reader, data, as_chances) for label, values in models.items()
     }
-    fold = np.zeros(len(data), np.intp) if folds is None else reader.codes(folds, "folds")
+    fold = np.zeros(len(data), np.intp)
+    if folds is not None:
+        fold = reader.codes(_filled(folds, "folds", reader, data), "folds")
     _require_whole_clusters(data, fold, "folds")
     half = _halves(data, halves, fold, reader, study.seed) if inference == "split" else None
 
@@ -92,16 +104,20 @@ def importance_from_predictions(
         findings.notes.append(
             "These models cannot be refitted, so the guard makes no allowance for their bias."
         )
-    for label, one in study.measures.items():
-        scoring = Scoring(label, one, data.outcome.values, data.outcome.family)
+    if covariates is None and (data.outcome.family.kind == "censored" or study.treatment):
+        findings.notes.append(
+            "Without covariates, censoring or treatment is taken to be unrelated to the features."
+        )
+    scorings = _scorings(study, findings)
+    for scoring in scorings:
         tally = Tally(Scorer(scoring, data, rows, fold[rows], half), question)
-        tally.add(0, np.tile(tally.scorer.sample.centre, (len(rows), 1)))
+        tally.add(0, np.tile(scoring.measure.constant(tally.scorer.sample), (len(rows), 1)))
         for model, values in enumerate(predictions.values(), 1):
             tally.add(model, values[rows])
         findings.inspect(scoring, tally.values, tally.errors, tally.doubts, "")
         tallies.append(tally.contrasts())
     keys = pd.DataFrame(
-        [{"feature": name, "measure": label} for name in named for label in study.measures]
+        [{"feature": name, "measure": s.label} | s.keys for name in named for s in scorings]
     )
     draws = [[contrasts[row]] for row in range(len(named)) for contrasts in tallies]
     settings = {
@@ -114,8 +130,49 @@ def importance_from_predictions(
     return conclude(study, question, keys, draws, findings, settings)
 
 
-def _read(values: Any, name: str, reader: RowReader, data: Data, ranks_only: bool) -> Array:
+def _scorings(study: Study, findings: Findings) -> list[Scoring]:
+    """Any models that a measure needs are cross-fitted on folds of their own."""
+    live = study.data.weight > 0
+    splits = make_splits(study.data, None, np.random.default_rng(study.seed))
+    splits = [(train[live[train]], test[live[test]]) for train, test in splits]
+    scorings = []
+    for goal in goals_of(study, study.data, splits, study.seed):
+        findings.notes += goal.notes
+        findings.warnings += goal.warnings
+        findings.learners += goal.troubles
+        scorings += [replace(scoring, sign=1.0) for scoring in goal.scorings]
+    return sorted(scorings, key=lambda scoring: list(study.measures).index(scoring.label))
+
+
+def _needs_probabilities(study: Study) -> bool:
+    """Whether the measures do. They must all be able to share one kind of prediction."""
+    kinds: set[tuple[str, float | None]] = set()
+    for one in study.measures.values():
+        if isinstance(one, AUC | CIndex):
+            kinds.add(("score", None))
+        elif isinstance(one, AtHorizon) and one.horizons:
+            kinds |= {(one.target, horizon) for horizon in one.horizons}
+        elif isinstance(one, AverageValue):
+            kinds.add(("rule", None))
+        else:
+            kinds.add(("risk" if study.data.outcome.family.has_classes else "mean", None))
+    chances = any(name == "risk" for name, _ in kinds)
+    if len(kinds - {("score", None)} if chances else kinds) > 1:
+        raise ValueError(
+            "These measures or horizons need different predictions. Assess one at a time."
+        )
+    return chances
+
+
+def _filled(values: Any, name: str, reader: RowReader, data: Data) -> pd.Series:
+    """Rows that are not scored need no value, so they borrow one."""
+    column = reader.read(values, name)
+    return column.mask(column.isna() & (data.weight == 0), column.iloc[data.weight.argmax()])
+
+
+def _read(values: Any, name: str, reader: RowReader, data: Data, as_chances: bool) -> Array:
     family, values = data.outcome.family, as_pandas(values)
+    outputs = family.outputs if family.has_classes else 1
     if np.ndim(values) == 2 and np.shape(values)[1] > 1:
         columns = (
             [column for _, column in values.items()]
@@ -127,16 +184,14 @@ def _read(values: Any, name: str, reader: RowReader, data: Data, ranks_only: boo
     # Two columns of class probabilities come in sorted order, whichever class is the event.
     if family.kind == "binary" and len(columns) == 2 and data.outcome.classes is not None:
         columns = [columns[int(data.outcome.classes[1] > data.outcome.classes[0])]]
-    if len(columns) != family.outputs:
+    if len(columns) != outputs:
         raise ValueError(
-            f"{name} has {len(columns)} columns; a {family.kind} outcome needs {family.outputs}."
+            f"{name} has {len(columns)} columns; a {family.kind} outcome needs {outputs}."
         )
-    predictions = np.column_stack([reader.numbers(column, name) for column in columns])
-    if (
-        family.has_classes
-        and not ranks_only
-        and not 0 <= predictions.min() <= predictions.max() <= 1
-    ):
+    predictions = np.column_stack(
+        [reader.numbers(_filled(column, name, reader, data), name) for column in columns]
+    )
+    if as_chances and not 0 <= predictions.min() <= predictions.max() <= 1:
         raise ValueError(
             f"{name} runs from {predictions.min():.3g} to {predictions.max():.3g}, but these "
             "measures need probabilities. Pass the output of predict_proba, or use the AUC."
@@ -165,7 +220,9 @@ def _halves(data: Data, halves: Any, fold: Array, reader: RowReader, seed: int) 
 
 def _require_whole_clusters(data: Data, parts: Array, name: str) -> None:
     if data.clusters is not None:
-        divided = (pd.Series(parts).groupby(data.clusters).nunique() > 1).sum()
+        divided = (
+            pd.Series(parts).where(data.weight > 0).groupby(data.clusters).nunique() > 1
+        ).sum()
         if divided:
             raise ValueError(
                 f"{divided:,} clusters lie in several {name}, which leaks their outcomes. "

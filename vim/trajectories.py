@@ -66,7 +66,7 @@ def trajectory(
             "clusters; if nobody appears twice, the row numbers will do."
         )
     X, given = take_columns(X, time=time)
-    study = read_study(X, y, Options(clusters=clusters, **options))
+    study = read_study(X, y, Options(clusters=clusters, **options), given["time"])
     reader = RowReader(len(study.data), X.index if isinstance(X, pd.DataFrame) else None)
     column = reader.complete(given["time"], "time")
     name = "time" if column.name is None else str(column.name)
@@ -102,7 +102,7 @@ def _counts(study: Study, period: Period) -> dict[str, int]:
     if not len(rows):
         raise ValueError(f"Every row{period.where} has weight zero. Drop that time.")
     counts = {"rows": len(rows), "people": len(np.unique(data.units[rows]))}
-    if data.outcome.family.kind in ("binary", "survival"):
+    if data.outcome.family.kind in ("binary", "censored"):
         counts["events"] = int(np.count_nonzero(data.outcome.strata()[rows]))
     elif len(np.unique(data.outcome.values[rows])) < 2:
         raise ValueError(

@@ -1,12 +1,13 @@
 """The one validated record that everything downstream trusts."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from superlearner.core.arrays import Array
+from superlearner.core.arrays import Array, listed
+from superlearner.core.censoring import event_flags, is_censored, read_censored
 from superlearner.core.outcome import Outcome, read_outcome
 from superlearner.core.table import Table, as_numbers, as_pandas, read_table
 
@@ -36,6 +37,12 @@ class Data:
     def weighted(self) -> bool:
         return bool(np.ptp(self.weight[self.weight > 0]) > 0)
 
+    def only(self, rows: Array) -> Self:
+        """The data with no weight outside these rows."""
+        weight = np.zeros(len(self))
+        weight[rows] = self.weight[rows]
+        return replace(self, weight=weight)
+
 
 def read_data(
     X: Any,
@@ -46,15 +53,57 @@ def read_data(
     outcome_type: str | None = None,
     positive: Any = None,
     categorical: Any = None,
+    needed: Array | None = None,
 ) -> Data:
-    """Validate a caller's input. Rows are matched by position."""
+    """Validate a caller's input. Rows are matched by position; y may have gaps if not needed."""
     table = read_table(X, categorical)
-    like = X if isinstance(X, pd.DataFrame) else y if isinstance(y, pd.Series) else None
-    rows = RowReader(table.shape[0], None if like is None else like.index)
-    outcomes = rows.read(y, "y")
+    rows = RowReader.like(table.shape[0], X, y)
+    outcome: Outcome
+    if is_censored(y):
+        if outcome_type not in (None, "censored") or positive is not None:
+            raise ValueError(
+                "y is a censored outcome, which takes no outcome_type or positive. To predict "
+                "it, use SuperLearnerSurvival."
+            )
+        rows.read(np.empty(len(y)), "y")
+        outcome = read_censored(y, needed)
+    elif outcome_type == "censored":
+        raise ValueError("y must be a censored outcome. Build it with censored(time, event).")
+    else:
+        outcome = read_outcome(rows.read(y, "y"), outcome_type, positive, needed)
     weight = rows.weights(sample_weight)
-    outcome = read_outcome(outcomes, outcome_type, positive)
     return Data(table, outcome, weight, None if clusters is None else rows.codes(clusters))
+
+
+def censored(time: Any, event: Any, entry: Any = None) -> Array:
+    """A right-censored outcome, as a structured array in scikit-survival's layout.
+
+    Parameters
+    ----------
+    time : array-like of shape (n_samples,)
+        When the event happened or follow-up ended, from 0 up. Durations are read as days.
+    event : array-like of shape (n_samples,)
+        1 or True for an event, 0 or False for censoring. An event tied with censoring is seen.
+    entry : array-like of shape (n_samples,), optional
+        When follow-up began, if rows came under observation late.
+    """
+    time = as_pandas(time)
+    rows = RowReader.like(len(time) if np.ndim(time) else 0, time)
+    fields = {"time": rows.read(time, "time")}
+    if entry is not None:
+        fields["entry"] = rows.read(entry, "entry")
+    flags = event_flags(rows.read(event, "event"))
+    y = np.empty(rows.count, [("event", bool), *((name, float) for name in fields)])
+    y["event"] = flags == 1
+    for name, column in fields.items():
+        numbers = as_numbers(column)
+        if numbers is None or pd.api.types.infer_dtype(column).startswith("date"):
+            raise ValueError(
+                f"{name} must hold numbers or durations, not {listed(column.astype(str), 2)}. "
+                "Subtract the start from dates, and convert text to numbers."
+            )
+        y[name] = np.where(np.isnan(flags), np.nan, numbers)
+    return y
 
 
 @dataclass(frozen=True)
@@ -63,6 +112,12 @@ class RowReader:
 
     count: int
     index: pd.Index | None = None
+
+    @classmethod
+    def like(cls, count: int, *data: Any) -> "RowReader":
+        """A reader that holds arguments to the index of the first of ``data`` that has one."""
+        indexed = (one.index for one in data if isinstance(one, pd.DataFrame | pd.Series))
+        return cls(count, next(indexed, None))
 
     def read(self, values: Any, name: str) -> pd.Series:
         values = as_pandas(values)

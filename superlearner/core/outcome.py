@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from superlearner.core.arrays import Array, listed
+from superlearner.core.grid import Grid
 from superlearner.core.table import as_numbers
 
 MAX_CLASSES = 100
@@ -18,13 +19,14 @@ KINDS = ("continuous", "count", "binary", "multiclass")
 class Family:
     """What learners are asked to predict.
 
-    ``outputs`` is the number of values per row: one, or one per class of a multiclass outcome.
-    Predictions are kept within ``bounds``.
+    ``outputs`` is the number of values per row: one, one per class of a multiclass outcome, or one
+    per time of a censored outcome's ``grid``. Predictions are kept within ``bounds``.
     """
 
     kind: str
     outputs: int = 1
     bounds: tuple[float, float] = (-np.inf, np.inf)
+    grid: Grid | None = None
 
     @property
     def has_classes(self) -> bool:
@@ -62,7 +64,11 @@ class Outcome:
         if self.classes is None:
             return "rows"
         noun = "events" if self.family.kind == "binary" and code == 1 else "rows"
-        return f"{noun} ({self.name} = {str(self.classes[code]).removesuffix('.0')})"
+        return f"{noun} ({self.level_name(code)})"
+
+    def level_name(self, code: int) -> str:
+        assert self.classes is not None
+        return f"{self.name} = {str(self.classes[code]).removesuffix('.0')}"
 
     def describe(self, rows: Array) -> str:
         """The outcome of some rows, in words."""
@@ -84,13 +90,7 @@ def read_outcome(
         raise ValueError(f"outcome_type must be one of {listed(KINDS)}, not {kind!r}.")
     name = "y" if y.name is None else str(y.name)
     gaps = y.isna().to_numpy()
-    refused = gaps if needed is None else gaps & needed
-    if refused.any():
-        raise ValueError(
-            f"{name} is missing (NaN) in {refused.sum():,} of {len(y):,} rows, starting at row "
-            f"{refused.argmax()}. Drop those rows, or describe how outcomes came to be observed "
-            "with vim.TwoPhase."
-        )
+    refuse_gaps(gaps, needed, name)
     known = y[~gaps].infer_objects()
     numbers = as_numbers(known)
     if numbers is not None and np.isinf(numbers).any():
@@ -115,6 +115,20 @@ def read_outcome(
     values[~gaps], classes = _class_codes(known, kind, positive, name)
     family = BINARY if len(classes) == 2 else Family("multiclass", len(classes), (0.0, 1.0))
     return Outcome(values, family, classes, name)
+
+
+def refuse_gaps(gaps: Array, needed: Array | None, name: str) -> None:
+    refused = gaps if needed is None else gaps & needed
+    if refused.any():
+        remedy = (
+            "Drop those rows, or describe how outcomes came to be observed with vim.TwoPhase."
+            if needed is None
+            else "They count as observed, so set observed to False there."
+        )
+        raise ValueError(
+            f"{name} is missing (NaN) in {refused.sum():,} of {len(gaps):,} rows, starting at row "
+            f"{refused.argmax()}. {remedy}"
+        )
 
 
 def _natural_bounds(kind: str) -> tuple[float, float]:

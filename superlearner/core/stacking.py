@@ -52,6 +52,7 @@ class Problem:
     sets: Sequence[Columns]
     seed: int
     trainable: Sequence[Array] | None = None
+    keep_models: bool = False
 
 
 @dataclass(frozen=True)
@@ -154,7 +155,8 @@ def _lay_out(data: Data, problem: Problem) -> _Layout:
         for k, (train, _) in enumerate(outer):
             for inner_train, inner_test in _inner_splits(data, train, nesting, problem.seed + k):
                 sources[k].append((add(train[inner_train], train[inner_test], k), everything))
-    return _Layout(Job(problem.recipe.library, target.family, splits, problem.sets), sources)
+    job = Job(problem.recipe.library, target.family, splits, problem.sets, problem.keep_models)
+    return _Layout(job, sources)
 
 
 def _is_pairs(nesting: Any) -> bool:

@@ -1,10 +1,12 @@
 """Measures of predictiveness. Larger is always better, so errors are negated."""
 
 from superlearner.core.estimate import Estimate
-from superlearner.measures.base import Measure, Sample
+from superlearner.measures.base import AtHorizon, Measure, Sample
 from superlearner.measures.classification import NPV, PPV, Accuracy, Sensitivity, Specificity
 from superlearner.measures.losses import MSE, R2, Anova, Brier, Deviance, LogLikelihood
 from superlearner.measures.ranking import AUC
+from superlearner.measures.survival import CIndex, IntegratedBrier, RestrictedMSE
+from superlearner.measures.treatment import AverageValue
 
 __all__ = [
     "AUC",
@@ -14,11 +16,16 @@ __all__ = [
     "R2",
     "Accuracy",
     "Anova",
+    "AtHorizon",
+    "AverageValue",
     "Brier",
+    "CIndex",
     "Deviance",
     "Estimate",
+    "IntegratedBrier",
     "LogLikelihood",
     "Measure",
+    "RestrictedMSE",
     "Sample",
     "Sensitivity",
     "Specificity",

@@ -9,7 +9,8 @@ import numpy as np
 
 from superlearner.core.arrays import Array, effective_size
 from superlearner.core.estimate import Estimate
-from superlearner.core.outcome import Family
+from superlearner.core.grid import Grid
+from superlearner.core.outcome import BINARY, Family
 
 _EVEN_FOLDS = 1.5
 
@@ -21,7 +22,8 @@ class Sample:
     Attributes
     ----------
     y : ndarray of shape (n_samples,) or (n_samples, n_classes)
-        Numbers, 0/1 for a binary outcome, or class indicators.
+        Numbers, 0/1 for a binary outcome, or class indicators. An event by some horizon, completed
+        for censoring, is binary too but takes any value, so scores must be linear in it.
     weight, fold : ndarray of shape (n_samples,)
     family : Family
     centre : ndarray
@@ -112,7 +114,7 @@ class Measure:
         """The options that differ from their defaults, such as ``(cutoff=0.2)``."""
         options: tuple[Field[Any], ...] = fields(self) if is_dataclass(self) else ()
         changed = [
-            f"{option.name}={value!s}"
+            f"{option.name}={value:g}" if isinstance(value, float) else f"{option.name}={value!s}"
             for option in options
             if np.isscalar(value := getattr(self, option.name)) and value != option.default
         ]
@@ -126,14 +128,60 @@ class Measure:
         """The measure, with a contribution to its error from each row."""
         return sample.mean(self.row_scores(sample.y, prediction))
 
+    def constant(self, sample: Sample) -> Array:
+        """The best prediction without features."""
+        return sample.centre
+
     def least_se(self, sample: Sample) -> float:
         """How far from chance a useless predictor strays, even if its influence values vanish."""
-        return (
-            2
-            * self.evaluate(sample, np.broadcast_to(sample.centre, sample.y.shape)).se
-            / sample.size**0.5
-        )
+        constant = self.constant(sample)
+        everyone = np.broadcast_to(constant, (len(sample.y), *np.shape(constant)))
+        return 2 * self.evaluate(sample, everyone).se / sample.size**0.5
 
     def doubt(self, sample: Sample, prediction: Array) -> str | None:
         """A reason to distrust the value of these predictions, with a remedy."""
         return None
+
+
+@dataclass(frozen=True, kw_only=True)
+class AtHorizon(Measure):
+    """A measure that also suits a censored outcome: by default, of the event by the ``horizon``.
+
+    Attributes
+    ----------
+    horizon : float or list of floats, optional
+        By default the ``default_quantile`` of the event times.
+    target : str
+        What ``summary`` is. Measures with the same target and horizon share their fits.
+    sign : float
+        Turns a predicted ``summary`` into the prediction that is scored.
+    """
+
+    horizon: Any = None
+
+    target: ClassVar[str] = "risk"
+    sign: ClassVar[float] = 1.0
+    default_quantile: ClassVar[float] = 0.5
+
+    def __post_init__(self) -> None:
+        if self.horizon is None:
+            return
+        given = np.asarray(self.horizon)
+        if given.dtype.kind not in "iuf" or not given.size or not np.all(given >= 0):
+            raise ValueError(
+                f"horizon must be a time from 0 up, or a list of them, not {self.horizon!r}."
+            )
+        times = tuple(dict.fromkeys(given.astype(float).ravel().tolist()))
+        object.__setattr__(self, "horizon", times if len(times) > 1 else times[0])
+
+    @property
+    def horizons(self) -> list[float]:
+        return [] if self.horizon is None else np.ravel(self.horizon).tolist()
+
+    def summary(self, curves: Array, grid: Grid) -> Array:
+        """What is predicted, from survival curves on a grid that ends at the horizon."""
+        return 1 - curves[:, -1]
+
+    def outcome(self, curves: Array, grid: Grid) -> tuple[Array, Family]:
+        """What predictions are scored against, from completed curves on such a grid."""
+        return self.summary(curves, grid), BINARY

@@ -7,20 +7,21 @@ import numpy as np
 
 from superlearner.core.arrays import Array
 from superlearner.core.estimate import Estimate
-from superlearner.measures.base import Measure, Sample
+from superlearner.measures.base import AtHorizon, Sample
 
 
 @dataclass(frozen=True)
-class _Decision(Measure):
+class _Decision(AtHorizon):
     """Rows are positive when their risk exceeds ``cutoff`` (0.5), or a ``quantile`` of risks."""
 
     cutoff: float | None = None
     quantile: float | None = None
 
-    outcomes = ("binary",)
+    outcomes = ("binary", "censored")
     bounds = (0.0, 1.0)
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.cutoff is not None and self.quantile is not None:
             raise ValueError("Give either cutoff or quantile, not both.")
         for name in ("cutoff", "quantile"):
@@ -85,7 +86,7 @@ class Accuracy(_Decision):
     @property
     def outcomes(self) -> tuple[str, ...]:  # type: ignore[override]
         plain = self.cutoff is None and self.quantile is None
-        return ("binary", "multiclass") if plain else ("binary",)
+        return ("binary", "censored", *["multiclass"] * plain)
 
     @property
     def oracle(self) -> bool:  # type: ignore[override]

@@ -6,13 +6,15 @@ import numpy as np
 
 from superlearner.core.arrays import Array
 from superlearner.core.estimate import Estimate
-from superlearner.measures.base import Measure, Sample
+from superlearner.measures.base import AtHorizon, Measure, Sample
 
 _LEAST_PROBABILITY = 1e-12
 
 
 def squared_errors(sample: Sample, prediction: Array) -> Array:
     errors = (sample.y - prediction) ** 2
+    if sample.family.kind == "binary":
+        errors += sample.y * (1 - sample.y)  # Zero unless y was completed; it makes them linear.
     return errors if errors.ndim == 1 else errors.sum(axis=1)
 
 
@@ -23,7 +25,7 @@ def log_losses(sample: Sample, prediction: Array) -> Array:
     return -np.log(np.maximum(np.where(y == 1, prediction, 1 - prediction), _LEAST_PROBABILITY))
 
 
-class _Loss(Measure):
+class Loss(Measure):
     """Minus the mean loss."""
 
     bounds = (-np.inf, 0.0)
@@ -32,7 +34,7 @@ class _Loss(Measure):
         return squared_errors(sample, prediction)
 
     def _featureless(self, sample: Sample) -> Estimate:
-        return sample.pooled_mean(self._losses(sample, sample.centre))
+        return sample.pooled_mean(self._losses(sample, self.constant(sample)))
 
     def evaluate(self, sample: Sample, prediction: Array) -> Estimate:
         return -sample.mean(self._losses(sample, prediction))
@@ -41,7 +43,7 @@ class _Loss(Measure):
         return 2 * self._featureless(sample).value / sample.size
 
 
-class _Skill(_Loss):
+class _Skill(Loss):
     """One minus the mean loss, relative to that of predicting the mean outcome."""
 
     bounds = (-np.inf, 1.0)
@@ -53,7 +55,7 @@ class _Skill(_Loss):
         return super().least_se(sample) / self._featureless(sample).value
 
 
-class _Likelihood(_Loss):
+class _Likelihood(Loss):
     outcomes = ("binary", "multiclass")
 
     def _losses(self, sample: Sample, prediction: Array) -> Array:
@@ -64,25 +66,26 @@ class _Likelihood(_Loss):
 
 
 @dataclass(frozen=True)
-class MSE(_Loss):
+class MSE(Loss):
     """Minus the mean squared error, ``-E[(Y - f)^2]``."""
 
     title = "negative MSE"
 
 
 @dataclass(frozen=True)
-class Brier(_Loss):
+class Brier(AtHorizon, Loss):
     """Minus the mean squared error of probabilities, summed over classes if there are many."""
 
     title = "negative Brier score"
-    outcomes = ("binary", "multiclass")
+    outcomes = ("binary", "multiclass", "censored")
 
 
 @dataclass(frozen=True)
-class R2(_Skill):
+class R2(AtHorizon, _Skill):
     """The share of variance explained, ``1 - E[(Y - f)^2] / var(Y)``."""
 
     title = "R²"
+    outcomes = ("continuous", "count", "binary", "censored")
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,31 @@
 """Reading a caller's choice of measures."""
 
+from dataclasses import replace
 from typing import Any
 
 from superlearner.core.arrays import listed
 from superlearner.core.outcome import Family
-from superlearner.measures.base import Measure
+from superlearner.measures.base import AtHorizon, Measure
 from superlearner.measures.classification import NPV, PPV, Accuracy, Sensitivity, Specificity
 from superlearner.measures.losses import MSE, R2, Anova, Brier, Deviance, LogLikelihood
 from superlearner.measures.ranking import AUC
+from superlearner.measures.survival import CIndex, IntegratedBrier, RestrictedMSE
 
 NAMED: dict[str, Measure] = {
     measure.name: measure
     for measure in (
         *(R2(), Anova(), MSE(), AUC(), Deviance(), LogLikelihood(), Brier()),
         *(Accuracy(), Sensitivity(), Specificity(), PPV(), NPV()),
+        *(CIndex(), RestrictedMSE(), IntegratedBrier()),
     )
 }
-_DEFAULTS = {"continuous": "r2", "count": "r2", "binary": "auc", "multiclass": "deviance"}
+_DEFAULTS = {
+    "continuous": "r2",
+    "count": "r2",
+    "binary": "auc",
+    "multiclass": "deviance",
+    "censored": "c_index",
+}
 
 
 def read_measures(measure: Any, family: Family) -> dict[str, Measure]:
@@ -27,6 +36,7 @@ def read_measures(measure: Any, family: Family) -> dict[str, Measure]:
     ]
     if not measures:
         raise ValueError("measure is an empty list. Name at least one, or leave it out.")
+    measures = _join_horizons(measures)
     names = [one.name for one in measures]
     labels = [one.name + one.settings * (names.count(one.name) > 1) for one in measures]
     if len(set(labels)) < len(labels):
@@ -34,16 +44,36 @@ def read_measures(measure: Any, family: Family) -> dict[str, Measure]:
     return dict(zip(labels, measures, strict=True))
 
 
+def _join_horizons(measures: list[Measure]) -> list[Measure]:
+    """Measures that differ only in their horizons become one, with them all."""
+    joined: dict[Any, Any] = {}
+    for place, one in enumerate(measures):
+        if isinstance(one, AtHorizon) and one.horizons:
+            key = replace(one, horizon=None)
+            earlier = joined[key].horizons if key in joined else []
+            joined[key] = replace(one, horizon=earlier + one.horizons)
+        else:
+            joined[place] = one
+    return list(joined.values())
+
+
 def _read(measure: Any, family: Family) -> Measure:
     suitable = [name for name, known in NAMED.items() if family.kind in known.outcomes]
     if isinstance(measure, type) and issubclass(measure, Measure):
         measure = measure()
     found = NAMED.get(measure.lower()) if isinstance(measure, str) else measure
+    if isinstance(measure, str) and measure == "average_value":
+        raise ValueError("That measure needs a treatment. Use AverageValue(treatment=column).")
     if not isinstance(found, Measure):
         raise ValueError(f"There is no measure {measure!r}. Use {listed(suitable, 20)}.")
     if family.kind not in found.outcomes:
         raise ValueError(
             f"The measure {found.name}{found.settings} does not suit a {family.kind} outcome. "
             f"Use {listed(suitable, 20)}, or set outcome_type."
+        )
+    if family.kind != "censored" and isinstance(found, AtHorizon) and found.horizons:
+        raise ValueError(
+            f"The measure {found.name} has a horizon, but the outcome is {family.kind}. Pass "
+            "censored(time, event) as y, or leave the horizon out."
         )
     return found

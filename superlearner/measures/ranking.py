@@ -6,48 +6,56 @@ import numpy as np
 
 from superlearner.core.arrays import Array
 from superlearner.core.estimate import Estimate
-from superlearner.measures.base import Measure, Sample
-
-
-def mass_below(ranks: Array, mass: Array) -> Array:
-    """For each row, the mass of the rows ranked below it, plus half of those tied with it."""
-    by_rank = np.bincount(ranks, mass)
-    return (by_rank.cumsum() - by_rank / 2)[ranks]
+from superlearner.measures.base import AtHorizon, Sample
 
 
 def concordance(sample: Sample, score: Array, case: Array, control: Array) -> Estimate:
     """The chance that a case outscores a control of the same fold, averaged over folds.
 
-    Influence values are centred on the overall estimate: with few events, centring each fold on
-    its own hides most of the variance.
+    ``case`` and ``control`` say how much each row is one; pairs are formed within each of their
+    columns. Influence values are centred on the overall estimate: with few events, centring each
+    fold on its own hides most of the variance.
     """
+    case, control = case.reshape(len(score), -1), control.reshape(len(score), -1)
     right, pairs = np.zeros(len(score)), np.zeros(len(score))
-    usable = 0.0
+    # Completed outcomes can leave a fold almost no pairs, so their folds share a denominator.
+    pooled = case.shape[1] > 1 or np.any(case * control)
     for rows, share in zip(sample.folds, sample.share, strict=True):
-        cases, controls = (sample.weight[rows] * part[rows] for part in (case, control))
-        total = cases.sum() * controls.sum()
+        rows = rows[np.argsort(score[rows])]
+        weight = sample.weight[rows, None]
+        cases, controls = case[rows] * weight, control[rows] * weight
+        all_cases, all_controls = cases.sum(axis=0), controls.sum(axis=0)
+        total = weight.sum() ** 2 if pooled else all_cases @ all_controls
         if total <= 0:
             continue
-        ranks = np.unique(score[rows], return_inverse=True)[1]
-        above = cases.sum() - mass_below(ranks, cases)
-        right[rows] = (cases * mass_below(ranks, controls) + controls * above) * (share / total)
-        pairs[rows] = (cases * controls.sum() + controls * cases.sum()) * (share / total)
-        usable += share
-    if not usable:
+        bounds = np.flatnonzero(np.r_[True, score[rows][1:] != score[rows][:-1], True])
+        beaten, above = _mass_below(controls, bounds), all_cases - _mass_below(cases, bounds)
+        right[rows] = (np.vecdot(cases, beaten) + np.vecdot(controls, above)) * (share / total)
+        pairs[rows] = (cases @ all_controls + controls @ all_cases) * (share / total)
+    if pairs.sum() <= 0:
         raise ValueError("No fold holds both a case and a control to compare. Use fewer folds.")
     value = float(right.sum() / pairs.sum())
-    return Estimate(value, (right - value * pairs) / usable)
+    return Estimate(value, (right - value * pairs) / (pairs.sum() / 2))
+
+
+def _mass_below(mass: Array, bounds: Array) -> Array:
+    """For rows in order, the mass below each, plus half of that within the same ``bounds``."""
+    if len(bounds) > len(mass):
+        return mass.cumsum(axis=0) - mass / 2
+    tied = np.add.reduceat(mass, bounds[:-1])
+    return np.repeat(tied.cumsum(axis=0) - tied / 2, np.diff(bounds), axis=0)
 
 
 @dataclass(frozen=True)
-class AUC(Measure):
+class AUC(AtHorizon):
     """The area under the ROC curve, ``P(f(X1) > f(X0))``, with ties counting half.
 
-    For several classes, the mean of each class's AUC against the rest.
+    For several classes, the mean of each class's AUC against the rest. For a censored outcome,
+    cases are those with the event by the ``horizon``.
     """
 
     title = "AUC"
-    outcomes = ("binary", "multiclass")
+    outcomes = ("binary", "multiclass", "censored")
     bounds = (0.0, 1.0)
 
     def evaluate(self, sample: Sample, prediction: Array) -> Estimate:

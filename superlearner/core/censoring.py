@@ -1,0 +1,130 @@
+"""The censored outcome: its checks, and its coding as rows of (time, event, entry)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from superlearner.core.arrays import Array, listed
+from superlearner.core.grid import Grid
+from superlearner.core.outcome import Family, Outcome, refuse_gaps
+from superlearner.core.table import as_numbers
+
+
+def curve_family(grid: Grid) -> Family:
+    return Family("censored", len(grid), (0.0, 1.0), grid)
+
+
+@dataclass(frozen=True)
+class Censored(Outcome):
+    """Rows of (time, event, entry); entry is minus infinity for rows followed from the start.
+
+    With a ``horizon``, folds are balanced on having had the event by then.
+    """
+
+    horizon: float | None = None
+
+    def _failed(self) -> Array:
+        time, event, _ = self.values.T
+        return (event > 0) & (self.horizon is None or time <= self.horizon)
+
+    def strata(self) -> Array:
+        failed = self._failed()
+        # Without a horizon only events can be scarce: a fold needs no censored row.
+        return (failed & (self.horizon is not None or failed.mean() < 0.5)).astype(np.intp)
+
+    def ranked(self, rows: Array) -> Array:
+        """Log-rank scores."""
+        time, event, _ = self.values[rows].T
+        place = np.unique(time, return_inverse=True)[1]
+        hazard = np.bincount(place, event) / np.bincount(place)[::-1].cumsum()[::-1]
+        return event - hazard.cumsum()[place]
+
+    def stratum_name(self, code: int) -> str:
+        if self.horizon is None:
+            return "events" if code else "rows"
+        return f"{'events' if code else 'rows without an event'} by time {self.horizon:g}"
+
+    def describe(self, rows: Array) -> str:
+        event = self.values[rows, 1]
+        return f"{int(event.sum()):,} events, {1 - event.mean():.0%} censored"
+
+
+def is_censored(y: Any) -> bool:
+    return isinstance(y, np.ndarray) and y.dtype.names is not None
+
+
+def event_flags(event: pd.Series) -> Array:
+    """Events as 0.0 and 1.0, with gaps left as NaN."""
+    codes = as_numbers(event)
+    if codes is None or not np.isin(codes[~np.isnan(codes)], (0, 1)).all():
+        raise ValueError(
+            "event must be 1 or True for an event, and 0 or False for censoring, but holds "
+            f"{listed(sorted(event.dropna().unique(), key=str))}. If 1 means censored and 2 an "
+            "event, as in R, pass event == 2. If the codes are competing events, do not simply "
+            "recode the others as censored: that describes a world in which they cannot happen, "
+            "and overstates the risk. Analyse the time to the first event of any kind instead."
+        )
+    return codes
+
+
+def read_censored(y: Array, needed: Array | None = None) -> Censored:
+    """Check and code a structured array. Gaps are legal only where not ``needed``."""
+    names = y.dtype.names or ()
+    kinds = "".join(y.dtype[name].kind for name in names).replace("i", "f").replace("u", "f")
+    if y.ndim != 1 or kinds not in ("bf", "bff"):
+        raise ValueError(
+            f"y is a structured array with the fields {listed(names)}, but a censored outcome has "
+            "a boolean event, then a time. Build it with censored(time, event)."
+        )
+    event, time, *rest = (y[name].astype(float) for name in names)
+    entry = rest[0] if rest else np.zeros(len(y))
+    gaps = np.isnan(time) | np.isnan(entry)
+    refuse_gaps(gaps, needed, "The time or the event")
+    for name, values in (("time", time), ("entry", entry)):
+        wrong = (values < 0) | np.isinf(values)
+        if wrong.any():
+            raise ValueError(
+                f"{name} is negative or infinite in {wrong.sum():,} rows, such as "
+                f"{values[wrong][0]:g} in row {wrong.argmax()}. Times must be finite, from 0 up: "
+                "check their origin, and censor rows that never had the event at their last visit."
+            )
+    early = (entry > 0) & (time <= entry)
+    if early.any():
+        raise ValueError(
+            f"time is not after entry in {early.sum():,} rows, starting at row {early.argmax()}, "
+            "so they were never at risk. Measure both from the same origin, or drop those rows."
+        )
+    values = np.column_stack([time, event, np.where(entry > 0, entry, -np.inf)])
+    values[gaps] = (0, 0, -np.inf)
+    if not values[:, 1].any():
+        raise ValueError(
+            f"All {len(y):,} rows are censored, so there is nothing to predict. Check that event "
+            "is 1 or True for an event."
+        )
+    return Censored(values, curve_family(Grid.of(values)))
+
+
+def reverse(y: Array) -> Array:
+    """Censoring as the event. An event comes just before any censoring that it is tied with."""
+    time, event, entry = y.T
+    return np.column_stack([np.where(event > 0, just_before(time), time), 1 - event, entry])
+
+
+def just_before(times: Array) -> Array:
+    return np.nextafter(times, -np.inf)
+
+
+def check_horizon(horizon: float, y: Array, where: str = "") -> None:
+    """Refuse a horizon with no event before it, or with nobody known to outlast it."""
+    time, event, _ = y.T
+    first = time[event > 0].min(initial=np.inf)
+    if first <= horizon and (reverse(y)[:, 0] >= horizon).any():
+        return
+    cause = "comes before the first event" if horizon < first else "is beyond follow-up"
+    last = f"{'just below ' * bool(event[time == time.max()].all())}{time.max():g}"
+    raise ValueError(
+        f"The horizon {horizon:g} {cause}{where}. Use one from {first:g} to {last}, in the units "
+        f"of time; a tenth of the rows are still at risk at {np.quantile(time, 0.9):.4g}."
+    )

@@ -1,0 +1,81 @@
+"""Follow-up cut into a few intervals, at whose ends every survival curve is held."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from superlearner.core.arrays import Array
+
+MOST_TIMES = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Intervals that end at ``times``; the first includes time zero.
+
+    An interval's events count as happening at its ``centre``, their mean time, and a row is at
+    risk in it if followed until then. That is exact where they share one time, and elsewhere its
+    error is of second order. ``spread`` is the chance that two of them differ in time.
+    """
+
+    times: Array
+    centres: Array
+    spread: Array
+
+    @classmethod
+    def at(cls, times: Array, y: Array) -> "Grid":
+        """The intervals that end at ``times``, for rows of (time, event, entry)."""
+        values, counts = np.unique(y[(y[:, 1] > 0) & (y[:, 0] <= times[-1]), 0], return_counts=True)
+        place = np.searchsorted(times, values)
+        shares = counts / np.bincount(place, counts)[place]
+        squares = np.bincount(place, shares**2, len(times))
+        centres = np.where(squares > 0, np.bincount(place, shares * values, len(times)), times)
+        return cls(times, np.minimum(centres, times), np.where(squares > 0, 1 - squares, 0))
+
+    @classmethod
+    def of(cls, y: Array, horizons: Sequence[float] = (), most: int = MOST_TIMES) -> "Grid":
+        """Every event time if they are few, else quantiles; up to the last of any ``horizons``."""
+        within = y[y[:, 0] <= max(horizons, default=y[y[:, 1] > 0, 0].max(initial=0))]
+        events, losses = within[within[:, 1] > 0, 0], within[within[:, 1] == 0, 0]
+        times = np.unique(events)
+        if len(times) > most:
+            # Some cuts follow the censoring, so that no interval hides much of it.
+            few = most // 4 * bool(len(losses))
+            times = np.r_[_quantiles(events, most - few), _quantiles(losses, few)]
+        times = np.unique(np.r_[times, horizons])
+        return cls.at(times if len(times) else np.zeros(1), y)
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def until(self, horizon: float) -> "Grid":
+        own = self.times <= horizon
+        return Grid(self.times[own], self.centres[own], self.spread[own])
+
+    def locate(self, y: Array) -> tuple[Array, Array]:
+        """Whether each row is at risk in each interval, and whether it has its event there."""
+        time, event, entry = y.T[:, :, None]
+        failed = (np.searchsorted(self.times, time) == np.arange(len(self))) & (event > 0)
+        return failed | ((time >= self.centres) & (entry < self.centres)), failed
+
+    def restricted_moment(self, curves: Array, power: int = 1) -> Array:
+        """``E[min(T, last time) ** power]`` under each row's curve."""
+        values = np.r_[self.centres, self.times[-1]] ** power
+        return values[0] + curves @ np.diff(values)
+
+    def interpolate(self, curves: Array, times: Array) -> Array:
+        """Curves at other times: steps where events share a time, else straight lines."""
+        place = np.searchsorted(self.times, times, side="right")
+        edges = np.r_[0, self.times, np.inf]
+        gradual = np.r_[self.spread > 0, False][place]
+        share = np.zeros(len(times))
+        share[gradual] = (times - edges[place])[gradual] / np.diff(edges)[place[gradual]]
+        padded = np.column_stack([np.ones(len(curves)), curves, curves[:, -1]])
+        before, after = padded[:, place], padded[:, place + 1]
+        return np.maximum(before - share * (before - after), after)
+
+
+def _quantiles(values: Array, count: int) -> Array:
+    """Quantiles that are among the values, so that a heavily tied one is never missed."""
+    return np.sort(values)[-(-np.arange(1, count + 1) * len(values) // max(count, 1)) - 1]

@@ -1,0 +1,99 @@
+"""Measures of a censored outcome over all of follow-up to a horizon.
+
+They score survival curves that were completed for censoring, which makes them one-step estimates.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from superlearner.core.arrays import Array
+from superlearner.core.censoring import curve_family
+from superlearner.core.estimate import Estimate
+from superlearner.core.grid import Grid
+from superlearner.core.outcome import CONTINUOUS, Family
+from superlearner.measures.base import AtHorizon, Sample
+from superlearner.measures.losses import Loss
+from superlearner.measures.ranking import concordance
+
+
+class _UpToHorizon(AtHorizon):
+    outcomes = ("censored",)
+    target = "restricted time"
+    default_quantile = 0.9
+
+    def summary(self, curves: Array, grid: Grid) -> Array:
+        return grid.restricted_moment(curves)
+
+    def outcome(self, curves: Array, grid: Grid) -> tuple[Array, Family]:
+        return curves, curve_family(grid)
+
+
+def _grid(sample: Sample) -> Grid:
+    assert sample.family.grid is not None
+    return sample.family.grid
+
+
+@dataclass(frozen=True)
+class RestrictedMSE(_UpToHorizon, Loss):
+    """Minus the mean squared error of the restricted survival time, ``min(T, horizon)``."""
+
+    title = "negative restricted-time MSE"
+
+    def outcome(self, curves: Array, grid: Grid) -> tuple[Array, Family]:
+        mean = grid.restricted_moment(curves)
+        return np.column_stack([mean, grid.restricted_moment(curves, 2) - mean**2]), CONTINUOUS
+
+    def constant(self, sample: Sample) -> Array:
+        return sample.centre[0]
+
+    def _losses(self, sample: Sample, prediction: Array) -> Array:
+        return (sample.y[:, 0] - prediction) ** 2 + sample.y[:, 1]
+
+
+@dataclass(frozen=True)
+class CIndex(_UpToHorizon):
+    """The chance that the earlier of two events, if by the ``horizon``, has the higher risk score.
+
+    Tied scores count half, and tied times are not compared.
+    """
+
+    title = "C-index"
+    bounds = (0.0, 1.0)
+    sign = -1.0
+
+    def constant(self, sample: Sample) -> Array:
+        return np.zeros(())
+
+    def _pairs(self, sample: Sample) -> tuple[Array, Array]:
+        """Each row's chance of an event in each interval, and of outlasting such an event."""
+        events = -np.diff(sample.y, axis=1, prepend=1)
+        return events, sample.y + events * (_grid(sample).spread / 2)
+
+    def evaluate(self, sample: Sample, prediction: Array) -> Estimate:
+        return concordance(sample, prediction, *self._pairs(sample))
+
+    def least_se(self, sample: Sample) -> float:
+        """As for the AUC: twice the variance of a random ranking."""
+        cases, controls = (part * sample.weight[:, None] for part in self._pairs(sample))
+        early, late = cases.sum(axis=0), controls.sum(axis=0)
+        return float(np.linalg.norm(cases @ late - controls @ early) / abs(early @ late) / 6**0.5)
+
+
+@dataclass(frozen=True)
+class IntegratedBrier(_UpToHorizon, Loss):
+    """Minus the Brier score of whole curves, averaged over time up to the ``horizon``.
+
+    It compares models in ``benchmark``; importance is for one prediction a row.
+    """
+
+    title = "negative integrated Brier score"
+    target = "curve"
+
+    def summary(self, curves: Array, grid: Grid) -> Array:
+        return curves
+
+    def _losses(self, sample: Sample, prediction: Array) -> Array:
+        grid, curves = _grid(sample), prediction.reshape(-1, sample.y.shape[1])
+        widths = np.diff(np.r_[grid.centres, grid.times[-1]]) / (grid.times[-1] or 1)
+        return (curves**2 + sample.y * (1 - 2 * curves)) @ widths

@@ -1,0 +1,64 @@
+"""Ensembles that are fitted without each fold, and kept so that they can predict any row."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from superlearner.core.arrays import Array, blocks
+from superlearner.core.crossfit import (
+    Runtime,
+    checked_predictions,
+    report_failures,
+    report_ignored_weights,
+)
+from superlearner.core.data import Data
+from superlearner.core.folds import Splits
+from superlearner.core.stacking import Problem, Recipe, Target, out_of_fold
+from superlearner.learners.training import Rows
+
+
+@dataclass(frozen=True)
+class CrossFitting:
+    """The data and folds on which the models behind a debiased estimate are fitted."""
+
+    data: Data
+    splits: Splits
+    seed: int
+    runtime: Runtime
+
+
+class FoldModels:
+    """One ensemble for each split, on all the features. ``troubles`` name it by its ``role``."""
+
+    def __init__(self, role: str, fitting: CrossFitting, recipe: Recipe, target: Target) -> None:
+        data = fitting.data
+        sets = [data.table.all_columns]
+        problem = Problem(recipe, target, fitting.splits, sets, fitting.seed, keep_models=True)
+        try:
+            ((*_, stacked),) = out_of_fold(data, [problem], fitting.runtime)
+        except ValueError as error:
+            raise ValueError(f"The {role} could not be fitted. {error}") from None
+        self._table, self._recipe, self._family = data.table, recipe, target.family
+        self._models, self._weights = [fit.models for fit in stacked.fits], stacked.weights
+        messages = report_failures(stacked.failures)
+        messages += report_ignored_weights(recipe.library) * data.weighted
+        self.troubles = [f"In the {role}: {message}" for message in messages]
+
+    def predict(self, k: int, rows: Array) -> Array:
+        """What the ensemble of split ``k`` predicts, of shape (rows, outputs)."""
+        library, weights, parts = self._recipe.library, self._weights[k], []
+        owners = np.array([name for name in library for _ in library[name].candidates(name)])
+        width = len(weights) * self._family.outputs
+        for block in blocks(len(rows), max(width, min(self._table.shape[1], 2000))):
+            own = Rows(self._table, rows[block])
+            predictions = np.zeros((len(own), len(weights), self._family.outputs))
+            for name in dict.fromkeys(owners[weights > 0]):
+                model = self._models[k][name]
+                predictions[:, owners == name] = checked_predictions(model, own, self._family)
+            parts.append(self._recipe.method.combine(predictions, weights))
+        return np.clip(np.concatenate(parts), *self._family.bounds)
+
+
+def least_chance(size: float) -> float:
+    """The lower bound for estimated chances that are divided by. It vanishes with more rows."""
+    return min(5 / (size**0.5 * np.log(max(size, 3))), 0.1)

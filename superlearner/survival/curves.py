@@ -1,0 +1,94 @@
+"""Survival curves on a grid: Kaplan-Meier, and outcomes completed for censoring."""
+
+import numpy as np
+from scipy import sparse
+
+from superlearner.core.arrays import Array
+from superlearner.core.censoring import just_before, reverse
+from superlearner.core.grid import Grid
+
+_SURE = 1 - 1e-12  # The largest hazard: a curve of zero could not be conditioned on.
+
+
+class RiskSets:
+    """Who is at risk at each event time, for sums over them in linear time."""
+
+    def __init__(self, y: Array, weight: Array) -> None:
+        time, event, entry = y.T
+        self.weight, self.events = weight, weight * event
+        self.times = np.unique(time[self.events > 0])
+        self._first, self._last = (np.searchsorted(self.times, t, "right") for t in (entry, time))
+        rows, size = np.arange(len(y)), len(self.times) + 1
+        self._changes = sparse.csr_array(
+            (np.r_[weight, -weight], (np.r_[self._last, self._first], np.r_[rows, rows])),
+            shape=(size, len(y)),
+        )
+        self.deaths = self._failing(1.0)
+
+    def _failing(self, values: Array | float) -> Array:
+        return np.bincount(self._last, self.events * values, len(self.times) + 1)[1:]
+
+    def total(self, values: Array) -> Array:
+        """The weighted sum of the rows' values over each risk set."""
+        return (self._changes @ values)[:0:-1].cumsum(axis=0)[::-1]
+
+    def expected(self, risk: Array) -> tuple[Array, Array]:
+        """Each row's weighted expected events under relative ``risk``, and the sets' totals."""
+        totals = np.maximum(self.total(risk), self._failing(risk))
+        cumulative = np.r_[0, (self.deaths / totals).cumsum()]
+        return self.weight * risk * (cumulative[self._last] - cumulative[self._first]), totals
+
+    def baseline(self, risk: Array, times: Array) -> Array:
+        """Minus the log survival at ``times`` for a relative risk of one (Kalbfleisch-Prentice).
+
+        Unlike Breslow's estimate it stays calibrated under heavy ties, and with equal risks it is
+        Kaplan-Meier.
+        """
+        totals, failing = self.expected(risk)[1], self._failing(risk)
+        # This is exact if a time's events have equal risks; the iteration mends the rest.
+        jumps = -np.log1p(-np.minimum(failing / totals, _SURE)) * self.deaths / failing
+        for _ in range(50):
+            own = np.r_[1.0, jumps][self._last] * risk
+            ratio = self._failing(risk / -np.expm1(-own)) / totals
+            jumps *= ratio
+            if np.abs(ratio - 1).max(initial=0) < 1e-9:
+                break
+        return np.r_[0, jumps.cumsum()][np.searchsorted(self.times, times, "right")]
+
+
+def kaplan_meier(y: Array, weight: Array, times: Array) -> Array:
+    return np.exp(-RiskSets(y, weight).baseline(np.ones(len(y)), times))
+
+
+def marginal_curves(y: Array, weight: Array, grid: Grid) -> tuple[Array, Array]:
+    """Kaplan-Meier survival, and the chance of being followed in each interval, as single rows."""
+    followed = kaplan_meier(reverse(y), weight, just_before(grid.centres))
+    return kaplan_meier(y, weight, grid.times)[None], followed[None]
+
+
+def after_entry(curves: Array, y: Array, grid: Grid) -> Array:
+    """Curves of shape (rows, ..., times), given that each row lasted until its entry."""
+    if not (y[:, 2] > 0).any():
+        return curves
+    waiting = y[:, 2:] >= grid.centres
+    waiting = waiting.reshape(len(y), *[1] * (curves.ndim - 2), -1)
+    start = np.where(waiting, curves, 1).min(axis=-1, keepdims=True)
+    return np.minimum((curves + 1e-300) / (start + 1e-300), 1)
+
+
+def completed(y: Array, grid: Grid, survival: Array, followed: Array) -> Array:
+    """Each row's ``1(T > t)`` at the grid's times, completed for censoring.
+
+    This is the survival curve plus its influence value. Its mean given the features is the true
+    curve if either ``survival`` or ``followed``, the chance of being uncensored in each interval,
+    is right. Without censoring it is the indicator itself.
+    """
+    at_risk, failed = (np.ascontiguousarray(part.T) for part in grid.locate(y))
+    survival, followed = survival.T, followed.T
+    values, value, before = np.empty(at_risk.shape), np.ones(len(y)), np.ones(1)
+    for j in range(len(grid)):
+        # A recursion on hazards, so that nothing is divided by a small survival probability.
+        hazard = 1 - np.minimum(survival[j] / np.maximum(before, 1e-300), 1)
+        value = value - failed[j] / followed[j] - hazard * (value - at_risk[j] / followed[j])
+        values[j], before = value, survival[j]
+    return values.T

@@ -1,0 +1,103 @@
+"""Any classifier as a survival learner, through the hazard of each interval."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from superlearner.core.arrays import Array, Columns, blocks
+from superlearner.core.grid import Grid
+from superlearner.core.outcome import BINARY
+from superlearner.core.table import Schema, Table
+from superlearner.learners.base import Learner, Model
+from superlearner.learners.libraries import read_library
+from superlearner.learners.training import Rows, Training
+from superlearner.survival.cohort import KaplanMeier, SurvivalLearner, grid_of, recast
+from superlearner.survival.curves import kaplan_meier
+from superlearner.survival.weights import thinned
+
+_MOST_ROWS = 20_000
+
+
+def _periods(table: Table, rows: Array, interval: Array) -> Table:
+    """The rows, with their interval's number as one more column."""
+    name = "interval"
+    while name in table.schema.names:
+        name += "_"
+    schema = Schema((*table.schema.names, name), table.schema.levels, table.schema.named)
+    if sparse.issparse(table.values):
+        return Table(sparse.hstack([table.values[rows], interval[:, None]], "csr"), schema)
+    frame = None if table.frame is None else table.frame.iloc[rows].assign(**{name: interval})
+    return Table(np.column_stack([table.values[rows], interval]), schema, frame)
+
+
+@dataclass
+class _Hazards:
+    model: Model
+    progress: Array  # (intervals, times): how much of each interval's hazard has been met.
+
+    def predict(self, rows: Rows) -> Array:
+        count, parts = len(self.progress), []
+        for block in blocks(len(rows), count * min(rows.table.shape[1], 2000)):
+            own = rows.index[block]
+            table = _periods(rows.table, np.repeat(own, count), np.tile(np.arange(count), len(own)))
+            hazards = self.model.predict(Rows(table, np.arange(table.shape[0])))
+            logs = np.log1p(-np.clip(hazards, 0, 1 - 1e-9)).reshape(len(own), count, -1)
+            parts.append(np.exp(logs.transpose(0, 2, 1) @ self.progress))
+        return np.concatenate(parts)
+
+
+class Hazard(SurvivalLearner):
+    """A discrete-time hazard model: a classifier, fitted to a row per person and interval.
+
+    The interval's number is the classifier's last column, named ``interval``. Within an
+    interval, curves take the shape of the Kaplan-Meier curve.
+
+    Parameters
+    ----------
+    classifier : estimator or built-in learner
+    intervals : int
+        They hold about equal numbers of events.
+    """
+
+    def __init__(self, classifier: Any, intervals: int = 8) -> None:
+        self.classifier = classifier
+        self.intervals = intervals
+
+    @property
+    def _learner(self) -> Learner:
+        return next(iter(read_library([self.classifier]).values()))
+
+    def candidates(self, name: str) -> list[str]:
+        return self._learner.candidates(name)
+
+    def ignores_weights(self) -> bool:
+        return self._learner.ignores_weights()
+
+    def learn(self, training: Training, columns: Columns) -> Model:
+        if self.intervals < 1:
+            raise ValueError(f"intervals must be at least 1, not {self.intervals!r}.")
+        y, times = training.y, grid_of(training).times
+        events = y[(y[:, 1] > 0) & (y[:, 0] <= times[-1])]
+        grid = Grid.of(events, most=self.intervals)
+        at_risk, failed = grid.locate(y)
+        weight = thinned(y[:, 1], training.weight, _MOST_ROWS, training.seed)
+        person, interval = np.nonzero(at_risk & (weight > 0)[:, None])
+        outcome = failed[person, interval].astype(float)
+        if not len(events) or not np.ptp(outcome):
+            return KaplanMeier().learn(training, columns)
+        periods = recast(
+            training,
+            table=_periods(training.table, training.rows[person], interval),
+            rows=np.arange(len(person)),
+            y=outcome,
+            weight=weight[person],
+            clusters=person if training.clusters is None else training.clusters[person],
+            family=BINARY,
+        )
+        model = self._learner.learn(periods, (*columns, training.table.shape[1]))
+        marginal = kaplan_meier(y, training.weight, np.r_[-1, grid.times, times])
+        ends, met = np.split(-np.log(marginal + 1e-300), [len(grid) + 1])
+        progress = (met - ends[:-1, None]) / (np.diff(ends)[:, None] + 1e-300)
+        return _Hazards(model, np.clip(progress, 0, 1))

@@ -1,0 +1,53 @@
+"""Estimators in scikit-survival's style as learners. That package is never imported."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_regressor
+
+from superlearner.core.arrays import Array, Columns
+from superlearner.core.data import censored
+from superlearner.learners.outside import Outside, Preparation, fit_estimator, fresh_copy
+from superlearner.learners.training import Rows, Training
+from superlearner.survival.cohort import SurvivalLearner, grid_of
+
+
+class OutsideSurvival(SurvivalLearner):
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    def ignores_weights(self) -> bool:
+        return Outside(self.estimator).ignores_weights()
+
+    def learn(self, training: Training, columns: Columns) -> "_Steps":
+        time, event, entry = training.y.T
+        if (entry > 0).any():
+            raise TypeError("it cannot allow for delayed entry; use the built-in learners")
+        if is_regressor(self.estimator) and not hasattr(self.estimator, "_predict_risk_score"):
+            raise TypeError("a regressor cannot predict survival; use a classifier or Cox()")
+        estimator = fresh_copy(self.estimator, training.seed)
+        prepare = Preparation(estimator, training.table, training.rows, columns)
+        X, y = prepare(training.table, training.rows), censored(np.maximum(time, 0), event)
+        fit_estimator(estimator, X, y, training.weight, training.clusters)
+        estimator = getattr(estimator, "best_estimator_", estimator)
+        if not hasattr(estimator, "predict_survival_function"):
+            raise TypeError("it has no predict_survival_function, so it gives no curves to combine")
+        return _Steps(estimator, prepare, grid_of(training).times)
+
+
+@dataclass
+class _Steps:
+    estimator: Any
+    prepare: Preparation
+    times: Array
+
+    def predict(self, rows: Rows) -> Array:
+        curves = np.ones((len(rows), 1, len(self.times)))
+        for start in range(0, len(rows), 1000):  # Each step function has a value per training time.
+            X = self.prepare(rows.table, rows.index[start : start + 1000])
+            for row, steps in enumerate(self.estimator.predict_survival_function(X), start):
+                # Step functions refuse times beyond their training rows', so hold them level.
+                begun = self.times >= steps.x[0]
+                curves[row, 0, begun] = steps(np.minimum(self.times[begun], steps.x[-1]))
+        return np.minimum.accumulate(curves, axis=2)
