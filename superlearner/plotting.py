@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import textwrap
+import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -12,10 +13,24 @@ import pandas as pd
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_MANY_ROWS = 25
+# Journals refuse the default Type 3 fonts. In SVG, text stays text for the viewer's fonts.
+_SAVING: Any = {
+    "pdf.fonttype": 42,
+    "ps.fonttype": 42,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "figure",
+}
 
-def as_text(label: Any, width: int = 38) -> str:
-    """A label that matplotlib will neither read as mathematics nor leave out of a legend."""
-    lines = textwrap.wrap(str(label), width, max_lines=2, placeholder="…")
+
+def as_text(label: Any, width: int = 38, whole: bool = False) -> str:
+    """A label that matplotlib will neither read as mathematics nor leave out of a legend.
+
+    Unless ``whole``, a long one loses its middle: similar names usually differ at the end.
+    """
+    lines = textwrap.wrap(str(label), width)
+    if len(lines) > 2 and not whole:
+        lines = [lines[0], "…" + " ".join(str(label).split())[1 - width :].lstrip()]
     return "\u200b" * str(label).startswith("_") + "\n".join(lines).replace("$", r"\$")
 
 
@@ -46,9 +61,14 @@ def forest(
     ranked = first.groupby(label, sort=False)["estimate"].mean().sort_values(kind="stable")
     place = {name: position for position, name in enumerate(ranked.index)}
     names = [as_text(name) for name in place]
+    if len(set(names)) < len(names):
+        names = [as_text(name, 60, whole=True) for name in place]
+    tall = len(place) > _MANY_ROWS
+    points = 8 if tall else 10
+    lines = [name.split("\n") for name in names]
     colours = table.groupby(list(series)).ngroups if series else 1
-    row = max(0.4 if any("\n" in name for name in names) else 0.26, 0.13 * colours + 0.1)
-    margin = 0.085 * max(len(line) for name in names for line in name.split("\n") or [""])
+    row = points * max(0.016 * max(map(len, lines)) + 0.008, 0.012 * colours + 0.01)
+    margin = 0.0085 * points * max(len(line) for name in lines for line in name)
     size = (margin + 1 + 3.8 * len(titles), min(1.3 + row * len(place), 200))
     axes = panels(len(titles), size, ax, sharey=True)
     for panel, (measure, title) in zip(axes, titles.items(), strict=True):
@@ -63,10 +83,21 @@ def forest(
             panel.axvline(0, color="0.5", linewidth=0.8, zorder=0)
         panel.grid(axis="y", color="0.93")
         panel.set_axisbelow(True)
-        panel.set_yticks(range(len(place)), names)
-        panel.set(xlabel=as_text(title, 44), ylim=(-0.6, len(place) - 0.4))
+        panel.set_yticks(range(len(place)), names, fontsize=points)
+        if tall:  # The largest estimates are far from the axis below.
+            panel.grid(axis="x", color="0.93")
+            panel.tick_params(labeltop=True)
+        parts_of_title = title.rsplit(" (", 1) if len(title) > 44 else [title]
+        xlabel = "\n(".join(as_text(part, 44, whole=True) for part in parts_of_title)
+        panel.set(xlabel=xlabel, ylim=(-0.6, len(place) - 0.4))
     if series:
-        axes[0].legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), fontsize="small")
+        axes[0].legend(
+            frameon=False,
+            loc="lower left",
+            bbox_to_anchor=(0, 1),
+            borderaxespad=2.2 if tall else 0.5,
+            fontsize="small",
+        )
     return axes[0] if len(axes) == 1 else np.array(axes)
 
 
@@ -76,9 +107,10 @@ def save_plot(axes: Any, file: Any, kind: str) -> None:
 
     figure = np.ravel(axes)[0].figure
     undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind)
-    # Journals refuse the default Type 3 fonts. A very tall figure gets fewer dots, to fit memory.
-    with pyplot.rc_context({"pdf.fonttype": 42, "ps.fonttype": 42, "svg.hashsalt": "figure"}):
-        dpi = min(300, 12_000 / max(figure.get_size_inches()))
+    dpi = min(300, 12_000 / max(figure.get_size_inches()))  # A very tall one must fit memory.
+    with pyplot.rc_context(_SAVING), warnings.catch_warnings():
+        if kind == "svg":
+            warnings.filterwarnings("ignore", "Glyph .* missing from")
         try:
             figure.savefig(file, format=kind, dpi=dpi, **{"metadata": undated} if undated else {})
         finally:

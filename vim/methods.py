@@ -91,16 +91,27 @@ def _fitting(result: Result) -> list[str]:
 
 def _design(result: Result) -> list[str]:
     settings, found = result.settings, []
-    if settings["outcome"] == "survival":
+    if settings["outcome"] == "censored":
         found.append(
             "Censoring was taken to be independent of the event time given all the features, and "
             "allowed for by doubly robust one-step estimators (Wolock, Gilbert, Simon and Carone, "
             "2023)."
         )
+    if settings["treatment_rule"]:
+        found.append(
+            "The value of each treatment rule was estimated by augmented inverse probability "
+            "weighting, which assumes no unmeasured confounding."
+        )
+    if settings["two_phase"]:
+        augmented = ", and estimates were augmented with what was known for every row"
+        found.append(
+            "Fully observed rows were weighted by the inverse of their sampling probability"
+            f"{augmented * settings['augmented']}."
+        )
     if settings["clustered"]:
         found.append("Each cluster stayed within one fold, and counted as one independent unit.")
     if settings["weighted"]:
-        found.append("The measures and their variances were weighted.")
+        found.append("Sampling weights entered the measures and their variances.")
     return found
 
 

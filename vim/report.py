@@ -1,6 +1,5 @@
 """A result as one web page that needs nothing else."""
 
-import warnings
 from base64 import b64encode
 from html import escape
 from io import BytesIO
@@ -11,7 +10,7 @@ import pandas as pd
 from superlearner.plotting import save_plot
 from vim.result import Result, formatted
 
-_MOST_PLOTTED = 60
+_MOST_ROWS, _MOST_LINES = 60, 10
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2024; background: #fff;
        max-width: 60rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere; }
@@ -22,8 +21,11 @@ figure { margin: 0; }
 table { border-collapse: collapse; font-size: 0.9rem; font-variant-numeric: tabular-nums; }
 th, td { padding: 0.2rem 0.6rem; border-bottom: 1px solid #dfe2e6; text-align: right;
          white-space: nowrap; vertical-align: top; }
-th { border-bottom-color: #1c2024; }
+th { border-bottom-color: #1c2024; vertical-align: bottom; }
+section:not(#learner-weights) wbr { display: none; }
+#learner-weights th { white-space: normal; overflow-wrap: normal; font-size: 0.8rem; }
 .text { text-align: left; white-space: normal; overflow-wrap: break-word; max-width: 24rem; }
+.text:first-child { min-width: 8rem; }
 #warnings ul { border-left: 4px solid #c77700; background: #fff6e5; padding: 0.6rem 2rem; }
 @media print { body { max-width: none; } tr, figure { break-inside: avoid; } }
 """
@@ -96,7 +98,7 @@ def _table(table: pd.DataFrame) -> str:
         return "<tr>" + "".join(f"<{tag}{s}>{escape(str(c))}</{tag}>" for s, c in pairs) + "</tr>"
 
     rows = "\n".join(row("td", cells) for cells in table.itertuples(index=False))
-    head = row("th", table.columns)
+    head = row("th", table.columns).replace("_", "_<wbr>")
     return f'<div class="wide"><table><thead>{head}</thead><tbody>\n{rows}</tbody></table></div>'
 
 
@@ -109,19 +111,22 @@ def _weights(weights: pd.DataFrame) -> str:
     )
 
 
+def legible(result: Result) -> tuple[int | None, str]:
+    """How many features one figure can hold, and a caption if that is not all."""
+    count = result.keys["feature"].nunique()
+    top = _MOST_LINES if "time" in result.keys else _MOST_ROWS
+    return (top, f"The figure has the {top} largest of {count:,}.") if count > top else (None, "")
+
+
 def _figure(result: Result, level: float, adjust: str | None) -> str:
     from matplotlib import pyplot
 
-    count = result.keys["feature"].nunique()
-    top = _MOST_PLOTTED if count > _MOST_PLOTTED else None
+    top, caption = legible(result)
     picture = BytesIO()
-    # Text stays text in the picture, so the browser's fonts supply any script.
-    with pyplot.ioff(), pyplot.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
+    with pyplot.ioff():
         save_plot(result.plot(level=level, adjust=adjust, top=top), picture, "svg")
-    caption = f"<figcaption>The {top} largest of {count:,}.</figcaption>" if top else ""
     return (
         '<figure><img alt="The estimates and intervals of the table below" '
         f'src="data:image/svg+xml;base64,{b64encode(picture.getvalue()).decode()}">'
-        f"{caption}</figure>"
+        f"<figcaption>{caption}</figcaption></figure>"
     )

@@ -94,7 +94,10 @@ def conclude(
         "question": words[1],
         "outcome": study.data.outcome.family.kind,
         "clustered": study.data.clusters is not None,
-        "weighted": study.data.weighted,
+        "weighted": study.options.sample_weight is not None,
+        "two_phase": isinstance(study.data, Sampled),
+        "augmented": isinstance(study.data, Sampled) and study.data.basis is not None,
+        "treatment_rule": study.treatment is not None,
     }
     result = Result(
         keys,

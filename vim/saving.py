@@ -44,7 +44,7 @@ def load(path: str | os.PathLike[str]) -> Result:
         try:
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
                 document = json.loads(arrays["document"].tobytes())
-                version = document["version"] if document["format"] == FORMAT else None
+                version = document["version"]
                 if version <= VERSION:
                     result, table = (
                         _decode(document[part], arrays) for part in ("result", "table")
@@ -136,4 +136,4 @@ def _decode(value: Any, arrays: Mapping[str, Array]) -> Any:
 def _frame(index: Any, levels: list[Any], names: list[Any], columns: list[Any]) -> pd.DataFrame:
     frame = pd.DataFrame(dict(enumerate(map(pd.Series, columns))), pd.RangeIndex(len(index)))
     rows = pd.Index(index, tupleize_cols=len(levels) > 1).set_names(levels)
-    return frame.set_axis(rows).set_axis(names, axis=1)
+    return frame.set_axis(rows).set_axis(names or pd.RangeIndex(0), axis=1)

@@ -23,7 +23,7 @@ from pandas.testing import assert_frame_equal
 import superlearner
 import vim
 from superlearner.core import versions
-from superlearner.measures import AUC, Sensitivity
+from superlearner.measures import AUC, AverageValue, Sensitivity
 from vim.cli import main
 from vim.cli.messages import in_flags
 
@@ -144,6 +144,64 @@ def test_trajectory_matches_the_library_and_show_remakes_it(study, run, refused)
     summary = expected.summarize(("2020-07-01", None))
     assert_allclose(pd.read_csv("summary.csv")["estimate"], summary["estimate"])
     assert "<h2>Summaries</h2>" in Path("page.html").read_text("utf-8")
+
+
+@pytest.fixture
+def followed(study):
+    """The study with a censored outcome, coded as R's survival data are: 2 is a death."""
+    rng = np.random.default_rng(2)
+    time, end = rng.exponential(np.exp(-study["phq_1"]) * 400), rng.uniform(200, 900, 200)
+    frame = study[["age", "phq_1"]].assign(days=np.minimum(time, end).round(), end=1 + (time < end))
+    frame.to_csv("followed.csv", index=False)
+    return frame[["age", "phq_1"]], superlearner.censored(frame["days"], frame["end"] == 2)
+
+
+def test_a_censored_outcome_matches_the_library(followed, run, refused):
+    line = f"importance followed.csv --time days --event end {QUICK}"
+    assert "holds '1', '2'; name the one that marks it with --positive" in refused(line)
+    done = run(f"{line} --positive 2 --measure auc --horizon 100 --horizon 300 --out - --save r")
+    expected = vim.importance(*followed, measure=AUC(horizon=[100, 300]), **OPTIONS)
+    assert_same(done, expected.to_frame())
+    assert_frame_equal(vim.load("r").to_frame(), expected.to_frame())
+    assert "Censoring was taken" in expected.methods()
+
+
+def test_a_survival_ensemble_predicts_at_horizons(followed, run):
+    run(f"fit followed.csv --time days --event end --positive 2 {QUICK} --save model.pkl")
+    model = superlearner.SuperLearnerSurvival("fast", cv=2, n_jobs=1).fit(*followed)
+    predicted = table(run("predict model.pkl followed.csv --horizon 300"))
+    assert_allclose(predicted["survival_300"], model.predict_survival(followed[0], [300])[:, 0])
+    assert_allclose(predicted["risk"], model.predict(followed[0]))
+
+
+def test_two_phase_sampling_matches_the_library(study, run):
+    observed = (study["y"] == "yes") | (np.arange(200) % 2 == 0)
+    study["phq_2"] = study["phq_2"].where(observed)
+    study.assign(assayed=np.where(observed, "Yes", "No")).to_csv("study.csv", index=False)
+    done = run(f"{IMPORTANCE} --features phq_2 --observed assayed --strata y --out -")
+    sampling = vim.TwoPhase(observed, strata=study["y"])
+    expected = vim.importance(study, "y", ["phq_2"], sampling=sampling, **OPTIONS)
+    assert_same(done, expected.to_frame())
+    assert "inverse of their sampling probability" in expected.methods()
+
+
+def test_a_treatment_rule_matches_the_library(study, run):
+    study["arm"] = np.arange(200) % 2
+    study.to_csv("study.csv", index=False)
+    done = run(f"{IMPORTANCE} --measure 'average_value(treatment=Arm, propensity=0.5)' --out -")
+    expected = vim.importance(study, "y", measure=AverageValue("arm", 0.5), **OPTIONS)
+    assert_same(done, expected.to_frame())
+    assert "treatment rule" in expected.methods()
+
+
+def test_benchmark_scores_the_chosen_event(study, run):
+    options = "--learners fast --cv 3 --jobs 1 --measure sensitivity --out - --roc roc.svg"
+    done = run(f"benchmark study.csv --outcome y --positive no {options}")
+    model = superlearner.SuperLearnerClassifier("fast", n_jobs=1)
+    X, y = study.drop(columns="y"), study["y"] == "no"
+    expected = superlearner.benchmark(model, X, y, "sensitivity", cv=3).to_frame()
+    assert_allclose(table(done)["estimate"], expected["estimate"])
+    assert "super_learner (AUC" in Path("roc.svg").read_text("utf-8")
 
 
 def test_predict_reads_a_new_file_as_fit_read_the_first(study, run, refused):

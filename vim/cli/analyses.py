@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from dataclasses import replace
 from typing import Any
 
 import vim
@@ -10,9 +9,10 @@ from superlearner import LearnerWarning
 from vim.cli import outputs
 from vim.cli.cluster import workers
 from vim.cli.inputs import read_inputs
-from vim.cli.messages import in_flags
+from vim.cli.messages import in_flags, say
 from vim.cli.options import Given
 from vim.cli.questions import as_list, read_baseline, read_features, read_measures, read_sampling
+from vim.report import legible
 from vim.result import Result
 from vim.summaries import Clock
 from vim.times import read_times
@@ -76,7 +76,8 @@ def _check_window(time: Any, window: str) -> None:
 
 def _deliver(result: Result, given: Given) -> None:
     style = {name: given[name] for name in ("level", "margin", "adjust")}
-    result = replace(result, warnings=[in_flags(warning) for warning in result.warnings])
+    for lines in (result.warnings, result.notes):
+        lines[:] = map(in_flags, lines)
     table = result.to_frame(**style)
     if given.get("save"):  # First, since everything else can be remade from it.
         result.save(given["save"])
@@ -88,8 +89,10 @@ def _deliver(result: Result, given: Given) -> None:
         if given.get("summary"):
             outputs.put_table(result.tables(**style)["Summaries"], given["summary"])
         if given["plot"]:
-            axes = result.plot(given["level"], given["adjust"], given["top"])
-            outputs.put_plot(axes, given["plot"])
+            top, caption = (given["top"], "") if given["top"] else legible(result)
+            outputs.put_plot(result.plot(given["level"], given["adjust"], top), given["plot"])
+            if caption:
+                say(f"{caption} Choose another number with --top.")
         if given["report"]:
             result.report(given["report"], **style)
             outputs.wrote(given["report"])

@@ -37,6 +37,13 @@ def _ensemble(inputs: Inputs, given: Given, cv: int | None) -> Any:
     return superlearner.SuperLearnerRegressor(**options, outcome_type=inputs.outcome.family.kind)
 
 
+def _labels(inputs: Inputs) -> Any:
+    """The outcome, with whole-numbered classes as integers: 1 reads better than 1.0."""
+    y = inputs.y
+    classes = inputs.outcome is not None and inputs.outcome.family.has_classes
+    return y.astype(int) if classes and y.dtype.kind == "f" and (y % 1 == 0).all() else y
+
+
 def _rows(inputs: Inputs) -> dict[str, Any]:
     return {"sample_weight": inputs.role("weights"), "groups": inputs.role("clusters")}
 
@@ -50,11 +57,9 @@ def weights_text(model: SuperLearner) -> str:
 def fit(given: Given) -> None:
     outputs.check_outputs(given)
     inputs = read_inputs(given)
-    model, y = _ensemble(inputs, given, given["cv"]), inputs.y
-    if inputs.outcome is not None and inputs.outcome.family.has_classes and y.dtype.kind == "f":
-        y = y.astype(int) if (y % 1 == 0).all() else y.map(label_of)
+    model = _ensemble(inputs, given, given["cv"])
     with workers(given["scheduler"]):
-        model.fit(inputs.X, y, **_rows(inputs))
+        model.fit(inputs.X, _labels(inputs), **_rows(inputs))
     # So that predict reads a new file as this one was read.
     model.file_types_, model.file_missing_ = inputs.X.dtypes.to_dict(), inputs.rules.missing
     table = model.summary().reset_index()
@@ -143,9 +148,9 @@ def _as_fitted(column: pd.Series, dtype: Any) -> pd.Series:
 def benchmark(given: Given) -> None:
     outputs.check_outputs(given)
     inputs = read_inputs(given)
-    y = inputs.y
-    if inputs.event is not None:
-        y = (y == inputs.event).astype(int)
+    y = _labels(inputs)
+    if inputs.event is not None and inputs.event != max(y):  # A classifier's event is the later.
+        y = (y == inputs.event).rename(f"[{y.name} is {label_of(inputs.event)}]")
     elif given["roc"]:
         raise ValueError("ROC curves need a binary outcome, so leave out --roc.")
     options = {"measure": read_measures(inputs, given), "cv": given["cv"]} | _rows(inputs)

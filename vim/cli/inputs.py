@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import click
+import numpy as np
 import pandas as pd
 
 import superlearner
@@ -112,13 +113,12 @@ def read_inputs(given: Given) -> Inputs:
     y, outcome = frame[roles["outcome"]], None
     if "event" in roles:
         events = as_flags(frame[roles["event"]], given["positive"], "--positive")
-        y = superlearner.censored(y, events)
+        y = superlearner.censored(y, events.astype(float).where(frame[roles["event"]].notna()))
         summary.append(f"The outcome is censored, with {events.sum():,} events.")
     else:
         outcome = read_outcome(y.dropna(), given["outcome_type"], _event_class(y, given))
-        described = outcome.describe(slice(None))
-        kind = f"{outcome.family.kind}, with" if outcome.family.has_classes else "the"
-        summary.append(f"The outcome is {kind} {described}.")
+        classes = f", with {outcome.describe(np.arange(y.count()))}" * outcome.family.has_classes
+        summary.append(f"The outcome {y.name!r} is {outcome.family.kind}{classes}.")
     say(summary[-1])
     return Inputs(source, rules, frame, roles, frame[features], y, outcome, summary)
 
@@ -129,7 +129,7 @@ def _outcome_name(given: Given) -> str:
         raise click.UsageError("Name what to predict with --outcome, or with --time and --event.")
     if given["event"] is not None and given["outcome_type"] is not None:
         raise click.UsageError("--event makes the outcome censored, so leave out --outcome-type.")
-    return time if outcome is None else outcome
+    return str(time if outcome is None else outcome)
 
 
 def _complete(frame: pd.DataFrame, source: Source, roles: dict[str, str], drop: bool) -> Any:
@@ -143,7 +143,7 @@ def _complete(frame: pd.DataFrame, source: Source, roles: dict[str, str], drop: 
         frame = frame[~absent]
     for role, name in roles.items():
         lines = frame.index[frame[name].isna()]
-        by_design = "observed" in roles and role in ("outcome", "probability")
+        by_design = "observed" in roles and role in ("outcome", "event", "probability")
         if len(lines) and not by_design:
             other = ", or leave those rows out with --drop-missing-outcome" * (name in outcomes)
             raise ValueError(

@@ -2,13 +2,14 @@
 
 import json
 import re
-from dataclasses import fields, is_dataclass
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import vim
 from superlearner import measures
 from superlearner.core.arrays import listed
+from superlearner.measures.names import NAMED
 from vim.cli.inputs import Inputs, as_flags
 from vim.cli.options import Given
 from vim.files.numbers import number
@@ -98,11 +99,8 @@ def read_measures(inputs: Inputs, given: Given) -> list[measures.Measure] | None
 
 
 def _measure(text: str, shared: dict[str, Any], inputs: Inputs) -> measures.Measure:
-    kinds = {
-        object.__new__(kind).name: kind
-        for kind in (getattr(measures, name) for name in measures.__all__)
-        if isinstance(kind, type) and issubclass(kind, measures.Measure) and is_dataclass(kind)
-    }
+    kinds: dict[str, Any] = {name: type(measure) for name, measure in NAMED.items()}
+    kinds["average_value"] = measures.AverageValue
     call = _CALL.fullmatch(text)
     name = find_name(call[1].replace("-", "_") if call else text, kinds, "superlearner", "measure")
     known = [field.name for field in fields(kinds[name])]

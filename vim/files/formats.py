@@ -23,8 +23,8 @@ _LABELLED = {
     ".xpt": "read_xport",
 }
 # A table has too few words to tell all encodings apart: among them all, "µg" was read as Thai.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
-_ENCODINGS += ("cp1252", "cp1251", "cp932", "mac-roman")
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+_ENCODINGS = (*_UNICODE, "cp1252", "cp1251", "cp932", "mac-roman")
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _SNIFFED_LINES = 40
 
@@ -145,7 +145,7 @@ def _labelled(path: Path, encoding: str | None) -> Source:
         frame, about = getattr(pyreadstat, _LABELLED[path.suffix.lower()])(str(path), **options)
         formats = about.value_labels
         if path.suffix.lower() == ".sas7bdat" and catalogue.exists():
-            formats = pyreadstat.read_sas7bcat(str(catalogue), **options)[1].value_labels
+            formats = pyreadstat.read_sas7bcat(str(catalogue), encoding)[1].value_labels
     source = _typed(path, frame)
     source.labels = {
         name: formats[key] for name, key in about.variable_to_label.items() if key in formats
