@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs
+.PHONY: demo test lint docs installed
 
 demo: .venv/.runtime
 	$(BIN)/superlearner demo
@@ -17,6 +17,13 @@ lint: .venv/.lint
 # PAGES=importance,README runs the examples of those pages only.
 docs: .venv/.docs
 	$(BIN)/sphinx-build -W --keep-going -q -D pages=$(PAGES) docs docs/_build/html
+
+# The built package, run outside the checkout on the dependencies that are already installed.
+installed: .venv/.runtime
+	folder=$$(mktemp -d) && trap 'rm -rf "$$folder" build' EXIT && \
+	$(BIN)/python -m pip install --quiet --no-deps --target "$$folder/site" . && \
+	cd "$$folder" && PYTHONPATH=site site/bin/superlearner demo --learners fast >/dev/null && \
+	test -s importance.png
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,10 +1,12 @@
 """Sphinx settings. Build with ``make docs``, which treats warnings as errors."""
 
+import logging
 import sys
 from importlib import metadata
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent))
+logging.basicConfig()  # Before the theme, which would switch on every library's chatter.
 
 project = "superlearner"
 release = metadata.version("superlearner")

@@ -9,7 +9,8 @@ Fence a block as ``py`` or ``sh`` to show it without running it.
 """
 
 import shlex
-from contextlib import chdir, redirect_stdout
+import sys
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from io import StringIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -37,7 +38,8 @@ def run_console(source, namespace, page):
         words = shlex.split(line, comments=True)
         if words[:2] != ["$", "superlearner"]:
             raise ValueError(f"{page}: {line!r} is not a superlearner command. Fence it as sh.")
-        main(words[2:], standalone_mode=False)
+        with redirect_stderr(sys.stdout):  # As a terminal shows them, together.
+            main(words[2:], standalone_mode=False)
 
 
 RUNNERS = {"python": run_python, "console": run_console}
