@@ -15,7 +15,7 @@ from superlearner.core.intervals import bounded_interval, check_level, critical_
 INFERENCES = ("guarded", "split", "paired")
 ADJUSTMENTS = ("holm", "bh", "simultaneous")
 _FLOOR = 0.1  # Of the standard error that sample splitting would have.
-_GAINS = 1.5  # What learners have yet to learn, in units of their last doubling's gain.
+_GAINS = 1.25  # What learners have yet to learn, in units of their last doubling's gain.
 _DRAWS = 20_000
 
 
@@ -58,32 +58,42 @@ def combination(
 
 def comparison(first: Contrast, second: Contrast) -> Contrast:
     """``first - second``, with sides that still have the variance of a predictiveness."""
-    full = first.difference if second.reduced is None else first.difference + second.reduced
-    return Contrast(full, second.full, float(np.hypot(first.least_se, second.least_se)), True)
+    middle, half = (first.full + second.full) / 2, (first.difference - second.difference) / 2
+    least_se = float(np.hypot(first.least_se, second.least_se))
+    return Contrast(middle + half, middle - half, least_se, two_sided=True)
 
 
 class Margins(NamedTuple):
-    """An estimate, its standard error, and the allowance for bias at each end."""
+    """An estimate, its standard error, and the allowance for bias at each end.
+
+    A positive lower limit is also multiplied by ``credit``, which leaves the test of zero alone.
+    """
 
     estimate: float
     se: float
     below: float
     above: float
+    credit: float
 
 
 def margins(contrast: Contrast, inference: str, df: float) -> Margins:
     difference, full, reduced = contrast.difference, contrast.full, contrast.reduced
-    variance, below, above = difference.variance, 0.0, 0.0
+    variance, below, above, credit = difference.variance, 0.0, 0.0, 1.0
     if inference == "guarded":
-        if reduced is not None:
-            variance += 2 * _FLOOR**2 * sum(_row_variance(side) for side in (full, reduced))
-            variance = max(variance, contrast.least_se**2)
+        above = _GAINS * max(full.gain, 0)
+    if inference == "guarded" and reduced is not None:
+        unpaired = _row_variance(full) + _row_variance(reduced)
+        variance = max(variance + 2 * _FLOOR**2 * unpaired, contrast.least_se**2)
+        below = _GAINS * max(-difference.gain, 0)
+        if difference.value > 0 and unpaired:
+            # A real effect makes the models unlike, and then their shortfalls need not cancel.
+            unlikeness = min(_row_variance(difference) / unpaired, 1)
+            credit = max(1 - _GAINS * unlikeness * max(reduced.gain, 0) / difference.value, 0.5)
         # True importance is not negative, so a negative estimate is itself a sign of bias.
-        shortfall = 0 if reduced is None else max(-difference.value, 0)
-        below, above = _GAINS * max(-difference.gain, 0), _GAINS * max(full.gain, 0) + shortfall
-        if contrast.two_sided:
-            below = above = _GAINS * abs(difference.gain)
-    return Margins(difference.value, variance**0.5 * inflation(df), below, above)
+        above += max(-difference.value, 0)
+    if inference == "guarded" and contrast.two_sided:
+        below, above, credit = _GAINS * abs(difference.gain), _GAINS * abs(difference.gain), 1.0
+    return Margins(difference.value, variance**0.5 * inflation(df), below, above, credit)
 
 
 def _row_variance(side: Estimate) -> float:
@@ -104,10 +114,15 @@ def infer(
         raise ValueError(f"adjust must be None or one of {listed(ADJUSTMENTS)}, not {adjust!r}.")
     if not np.isfinite(margin):
         raise ValueError(f"margin must be a finite number, not {margin!r}.")
-    estimate, se, below, above = np.array([margins(c, inference, df) for c in contrasts]).T
+    estimate, se, below, above, credit = np.array([margins(c, inference, df) for c in contrasts]).T
     two_sided = np.array([contrast.two_sided for contrast in contrasts])
     # Two-sided rows test a size of at most the margin, in either direction.
-    excess = np.where(two_sided, np.abs(estimate), estimate) - below - margin
+    excess = (
+        np.where(two_sided, np.abs(estimate), estimate)
+        - below
+        - max(margin, 0) / credit
+        - min(margin, 0)
+    )
     with np.errstate(divide="ignore", invalid="ignore"):
         statistic = np.where(se > 0, excess / se, np.where(excess > 0, np.inf, -np.inf))
     if margin >= 0:  # Identical predictors are no evidence at all.
@@ -128,11 +143,12 @@ def infer(
         p_value[order] = np.minimum(stepped, 1)
     elif adjust == "bh":
         p_value = stats.false_discovery_control(p_value)
+    low = estimate - critical * se - below
     return pd.DataFrame(
         {
             "estimate": estimate,
             "se": se,
-            "ci_low": estimate - critical * se - below,
+            "ci_low": np.minimum(low, low * credit),
             "ci_high": estimate + critical * se + above,
             "p_value": np.nan if inference == "paired" else p_value,
         }
@@ -164,6 +180,6 @@ def side_interval(
     side: Estimate, inference: str, df: float, level: float, bounds: tuple[float, float]
 ) -> tuple[float, float]:
     """An interval for one side's best possible predictiveness, inside the measure's range."""
-    _, se, below, above = margins(Contrast(side, None), inference, df)
+    _, se, _, above, _ = margins(Contrast(side, None), inference, df)
     low, high = bounded_interval(side.value, critical_value(level, df) * se, bounds)
     return low, min(high + above, bounds[1])

@@ -26,7 +26,10 @@ class Tally:
         if model and model in self.question.labelled:
             self.doubts[model] = self.scorer.doubt(prediction)
         if not np.isnan(self.half_size[model]):
-            gained = replace(estimates[0], gain=self.values[model] - self.half_size[model])
+            value = self.values[model]
+            least = self.scorer.measure.least_gain(self.scorer.sample, value) if model else 0.0
+            gain = value - self.half_size[model]
+            gained = replace(estimates[0], gain=max(gain, least) if least else gain)
             estimates = (gained, gained)
         for row, side, coefficient in self.question.uses[model]:
             term = estimates[side] if coefficient == 1 else coefficient * estimates[side]

@@ -59,16 +59,20 @@ class EncodedLearner(Learner):
     log: bool = False
 
     def learn(self, training: Training, columns: Columns) -> Model:
-        design = training.design(columns)
-        kept = design.keep(columns, self.max_columns)
+        design, kept = training.keep(columns, self.max_columns)
         design = design.logged if self.log else design
-        if not len(kept.linear):
+        if not kept.allowed.any():
             return Constant(training.mean)
         model = self.fitted(design, kept)
         return design.fits.get((id(model), "decoded"), lambda: Decoded(design, model))
 
     def fitted(self, design: Design, kept: Kept) -> Any:
-        """This learner's model, fitted once however many learners and feature sets ask."""
+        """This learner's model, fitted once however many learners and feature sets ask.
+
+        The model of all columns also serves any set that has every column which it used.
+        """
+        if kept.whole is not None and kept.allowed[self._used(design, kept.whole)].all():
+            kept = kept.whole
         settings = tuple(v for name, v in vars(self).items() if name not in ("max_columns", "log"))
         key = (type(self), settings, *(columns.tobytes() for columns in self._inputs(kept)))
         return design.fits.get(key, lambda: self._fit(design, kept))
@@ -76,6 +80,10 @@ class EncodedLearner(Learner):
     def _inputs(self, kept: Kept) -> tuple[Array, ...]:
         """The columns on which the fit depends."""
         return (kept.linear,)
+
+    def _used(self, design: Design, kept: Kept) -> Array:
+        """The columns that the fitted model reads."""
+        return kept.linear
 
     def _fit(self, design: Design, kept: Kept) -> EncodedModel:
         raise NotImplementedError

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
+from weakref import proxy
 
 import numpy as np
 from scipy.special import expit, logit, softmax
@@ -73,10 +74,28 @@ class Link:
 
 @dataclass(frozen=True)
 class Kept:
-    """The encoded columns that regressions may use, and those that trees and kernels may."""
+    """The encoded columns of a feature set, screened down if it is wide.
 
-    linear: Array
-    compact: Array
+    ``whole`` is the same for all the table's columns, where that set is being fitted too.
+    """
+
+    design: "Design"  # A weak reference: a cycle would keep a large design alive.
+    allowed: Array
+    most: int
+    whole: "Kept | None" = None
+
+    @cached_property
+    def linear(self) -> Array:
+        """The columns for regressions."""
+        return self._screened(self.design.encoder.linear, self.most)
+
+    @cached_property
+    def compact(self) -> Array:
+        """The columns for trees, which gain from many weak ones and pay less for each."""
+        return self._screened(self.design.encoder.compact, 4 * self.most)
+
+    def _screened(self, suitable: Array, most: int) -> Array:
+        return self.design.strongest(np.flatnonzero(self.allowed & suitable), most)
 
 
 @dataclass(eq=False)
@@ -131,6 +150,10 @@ class Design:
         counted = 1 + (self.ordered[:, 1:] != self.ordered[:, :-1]).sum(axis=1)
         return np.maximum(counted, 1 + (self.X.min(axis=1) < self.X.max(axis=1)))
 
+    def quartiles(self, columns: Array) -> Array:
+        """The lower and upper quartile of each of some encoded columns."""
+        return self.ordered[:, np.array([1, 3]) * self.ordered.shape[1] // 4][columns]
+
     def with_outcome(self, y: Array, link: Link) -> "Design":
         other = replace(self, y=y, link=link)
         other.shapes = self.shapes
@@ -179,26 +202,22 @@ class Design:
         X = self.X.take(kept, axis=1)
         return replace(self, X=X, y=self.y[kept], weight=weight, clusters=clusters)
 
-    def keep(self, columns: Columns, most: int | None = None) -> Kept:
-        """The encoded columns of a feature set, screened down to ``most`` if it is wide.
-
-        Feature sets that keep the same columns share one fit, so leaving out a column that was
-        screened away costs nothing.
-        """
+    def keep(self, columns: Columns, most: int | None = None, guided: bool = False) -> Kept:
+        """The encoded columns that vary and come from these table columns."""
         most = most or int(np.clip(self.size / 4, 100, 500))
-        return self.parts.get(("keep", columns, most), lambda: self._keep(columns, most))
 
-    def covers(self, columns: Columns) -> Array:
-        """Which encoded columns come from these table columns."""
-        wanted = np.zeros(max(self.encoder.columns[-1], columns[-1]) + 1, bool)
-        wanted[np.fromiter(columns, np.intp, len(columns))] = True
-        return wanted[self.encoder.source]
+        def build() -> Kept:
+            wanted = np.zeros(max(self.encoder.columns[-1], columns[-1]) + 1, bool)
+            wanted[np.fromiter(columns, np.intp, len(columns))] = True
+            allowed = wanted[self.encoder.source] & (self.distinct > 1)
+            if not guided or np.array_equal(allowed, self.distinct > 1):
+                return Kept(proxy(self), allowed, most)
+            whole = self.parts.get(
+                ("whole", most), lambda: Kept(proxy(self), self.distinct > 1, most)
+            )
+            return Kept(proxy(self), allowed, most, whole)
 
-    def _keep(self, columns: Columns, most: int) -> Kept:
-        usable = self.covers(columns) & (self.distinct > 1)
-        linear = self.strongest(np.flatnonzero(usable & self.encoder.linear), most)
-        # Trees lose by a tight screen: they gain from many weak columns, and cost less for each.
-        return Kept(linear, self.strongest(np.flatnonzero(usable & self.encoder.compact), 4 * most))
+        return self.parts.get(("keep", columns, most, guided), build)
 
     def strongest(self, candidates: Array, most: int) -> Array:
         """The ``most`` candidates most associated with the outcome, alone or beside the best."""

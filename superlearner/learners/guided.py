@@ -42,21 +42,18 @@ class Guided(Learner):
     """The additive model of all columns, reduced to a feature set."""
 
     def learn(self, training: Training, columns: Columns) -> Model:
-        everything = training.table.all_columns
-        design = training.design(columns)
-        kept = design.keep(columns)
-        if not len(kept.linear):
+        design, kept = training.keep(columns)
+        if not kept.allowed.any():
             return Constant(training.mean)
-        guided = training.guided and len(design.encoder.columns) == len(everything)
-        if not guided or design.y.shape[1] > 1:
+        if kept.whole is None or design.y.shape[1] > 1 or kept.allowed[kept.whole.linear].all():
             return Decoded(design, Path(Additive().fitted(design, kept).models[-1:]))
-        full = Additive().fitted(design, design.keep(everything)).models[-1]
-        hidden = np.flatnonzero(~design.covers(columns))
-        return Decoded(design, Path([_reduce(affordable(design, kept), kept, full, hidden)]))
+        full = Additive().fitted(design, kept.whole).models[-1]
+        reduced = _reduce(affordable(design, kept), replace(kept, whole=None), full)
+        return Decoded(design, Path([reduced]))
 
 
-def _reduce(design: Design, kept: Kept, full: TermModel, hidden: Array) -> TermModel:
-    remaining = _Remaining(full, hidden)
+def _reduce(design: Design, kept: Kept, full: TermModel) -> TermModel:
+    remaining = _Remaining(full, np.flatnonzero(~kept.allowed))
     lost = full.scores(design.X) - remaining.expand(design.X).T
     centre = design.weight @ lost / design.size
     spread = float(design.weight @ (lost[:, 0] - centre) ** 2 / design.size) ** 0.5

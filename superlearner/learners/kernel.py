@@ -6,15 +6,33 @@ import numpy as np
 
 from superlearner.core.arrays import Array
 from superlearner.learners.base import EncodedLearner
-from superlearner.learners.design import Design, Kept
+from superlearner.learners.design import Design, Kept, Link
 from superlearner.learners.penalised import inverse_root
-from superlearner.learners.terms import Lines, Path, Term, fit_terms
+from superlearner.learners.terms import Lines, Path, Term, TermModel, fit_terms
 from superlearner.learners.trees import Boosting
 
+_MOST_COLUMNS = 100
 
-def _softened(X: Array, columns: Array, width: Array) -> Array:
-    """Nearly linear in the bulk of a column, logarithmic in its tails."""
-    return np.arcsinh(X[columns] / width[:, None]).astype(float)
+
+@dataclass(frozen=True)
+class Space:
+    """Standardised columns, nearly linear in their bulk and logarithmic in their tails."""
+
+    columns: Array
+    width: Array
+    spread: Array
+
+    @classmethod
+    def of(cls, design: Design, columns: Array) -> "Space":
+        low, high = design.quartiles(columns).T
+        width = np.where(high > low, np.maximum(2 * (high - low), 0.1), 2)[:, None]
+        values = np.arcsinh(design.X[columns] / width)
+        two_valued = design.distinct[columns] <= 2
+        spread = np.where(two_valued, np.ptp(values, axis=1) / 2, values.std(axis=1))
+        return cls(columns, width, np.maximum(spread, 1e-6)[:, None])
+
+    def locate(self, X: Array) -> Array:
+        return (np.arcsinh(X[self.columns] / self.width) / self.spread).astype(float)
 
 
 def _similarity(left: Array, right: Array) -> Array:
@@ -28,26 +46,36 @@ def _similarity(left: Array, right: Array) -> Array:
 class Landmarks(Term):
     """Gaussian bumps, whitened so that a ridge penalty is the kernel's norm (Nyström)."""
 
-    columns: Array
-    width: Array
-    stretch: Array
+    space: Space
+    metric: Array
     points: Array
     whitening: Array
 
     def expand(self, X: Array) -> Array:
-        where = _softened(X, self.columns, self.width) * self.stretch[:, None]
-        return self.whitening @ _similarity(self.points, where)
+        return self.whitening @ _similarity(self.points, self.metric @ self.space.locate(X))
+
+    def steepness(self, X: Array, coefficients: Array) -> Array:
+        """The mean outer product of the fitted function's gradient."""
+        where = self.metric @ self.space.locate(X)
+        similarity = _similarity(self.points, where)
+        total = np.zeros((len(where), len(where)))
+        for heights in (self.whitening.T @ coefficients).T:
+            gradient = (self.points * heights) @ similarity - where * (heights @ similarity)
+            total += gradient @ gradient.T
+        return self.metric.T @ total @ self.metric
 
 
 class Kernel(EncodedLearner):
-    """Gaussian kernel ridge, with distances that stress the columns that boosting finds useful.
+    """Gaussian kernel ridge, with distances that stress the directions that matter.
+
+    The first distances weigh columns by their use in boosting. Each refinement stretches them
+    along the directions in which the last fit was steepest.
 
     Parameters
     ----------
-    landmarks : int, optional
-        By default from 64 to 300, growing with the rows.
-    reach : float
-        The bandwidth, relative to the typical distance between rows.
+    refinements : int
+    effort : float
+        Multiplies the landmarks, of which there are 64 to 300, growing with the rows.
     log : bool
         Fit a positive, skewed outcome on the log scale.
     max_columns : int, optional
@@ -56,42 +84,58 @@ class Kernel(EncodedLearner):
 
     def __init__(
         self,
-        landmarks: int | None = None,
-        reach: float = 1.0,
+        refinements: int = 1,
+        effort: float = 1.0,
         log: bool = False,
         max_columns: int | None = None,
     ) -> None:
-        self.landmarks = landmarks
-        self.reach = reach
+        self.refinements = refinements
+        self.effort = effort
         self.log = log
         self.max_columns = max_columns
 
     def _inputs(self, kept: Kept) -> tuple[Array, ...]:
         return (kept.compact,)
 
+    def _used(self, design: Design, kept: Kept) -> Array:
+        return Boosting().fitted(design, kept).trees.used
+
     def _fit(self, design: Design, kept: Kept) -> Path:
         gains = Boosting().fitted(design, kept).trees.relevance()
-        count = self.landmarks or int(
-            np.clip(1.8 * (design.information * design.y.shape[1] ** 0.5) ** 0.5, 64, 300)
-        )
-        design = design.thinned(40 * count)
-        useful = gains > 0.005 * gains.max()
-        if not useful.any():
+        useful = np.argsort(-gains, kind="stable")[: min(np.count_nonzero(gains), _MOST_COLUMNS)]
+        if not len(useful):
             return Path([fit_terms(design, []).model])
-        columns, gains = kept.compact[useful], gains[useful]
+        evidence = design.information * design.y.shape[1] ** 0.5
+        count = int(self.effort * np.clip(1.8 * evidence**0.5, 64, 300))
+        space = Space.of(design, kept.compact[useful])
+        metric = np.diag(np.sqrt(gains[useful]))
+        for _ in range(self.refinements):
+            few = max(count // 2, 48)
+            metric = _refined(design.thinned(20 * few), space, metric, few)
+        lines = [Lines(space.columns[:20])]
+        return Path([_fit_bumps(design.thinned(40 * count), space, metric, count, lines)])
 
-        quartiles = design.ordered[columns][:, np.array([1, 3]) * design.ordered.shape[1] // 4]
-        width = np.clip(2 * (quartiles[:, 1] - quartiles[:, 0]), 0.1, None).astype(np.float32)
-        width[quartiles[:, 1] == quartiles[:, 0]] = 2
-        where = _softened(design.X, columns, width)
-        spread = np.where(
-            design.distinct[columns] > 2, where.std(axis=1), np.ptp(where, axis=1) / 2
-        )
-        stretch = np.sqrt(gains / gains.sum()) / np.maximum(spread, 1e-6)
-        stretch /= self.reach * np.sqrt(stretch**2 @ where.var(axis=1) + 1e-12)
-        chosen = design.rng().permutation(design.rows)[:count]
-        points = where[:, chosen] * stretch[:, None]
-        whitening = inverse_root(_similarity(points, points) + 1e-6 * np.eye(len(chosen)))
-        bumps = Landmarks(columns, width, stretch, points, whitening)
-        lines = Lines(columns[np.argsort(-gains, kind="stable")[:20]])
-        return Path([fit_terms(design, [bumps, lines], updates=5).model])
+
+def _fit_bumps(
+    design: Design, space: Space, metric: Array, count: int, others: list[Lines]
+) -> TermModel:
+    where = metric @ space.locate(design.X)
+    reach = np.sqrt(where.var(axis=1).sum() + 1e-300)
+    points = where[:, design.rng().permutation(design.rows)[:count]] / reach
+    whitening = inverse_root(_similarity(points, points) + 1e-6 * np.eye(points.shape[1]))
+    bumps = Landmarks(space, metric / reach, points, whitening)
+    return fit_terms(design, [bumps, *others], updates=5 if others else 3).model
+
+
+def _refined(design: Design, space: Space, metric: Array, count: int) -> Array:
+    # Only directions are wanted, and least squares finds them in one step for any outcome.
+    linear = design.with_outcome(design.y, Link("continuous"))
+    model = _fit_bumps(linear, space, metric, count, [])
+    if not model.terms:
+        return metric
+    bumps = model.terms[0]
+    assert isinstance(bumps, Landmarks)
+    strengths, directions = np.linalg.eigh(
+        bumps.steepness(design.X[:, :500], model.coefficients[0])
+    )
+    return np.sqrt(np.maximum(strengths / (strengths[-1] or 1), 0))[:, None] * directions.T

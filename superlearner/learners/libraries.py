@@ -43,7 +43,16 @@ def library(preset: str = "default") -> Library:
             "forest": Forest(),
             "kernel": Kernel(log=True),
         }
-    return smooth | {"boosting": Boosting(), "forest": Forest(), "kernel": Kernel()}
+    return smooth | {
+        "linear_wide": Linear(max_columns=1000),
+        "boosted_additive": Boosting(start="additive", effort=2),
+        "boosting": Boosting(effort=2),
+        "boosting_shallow": Boosting(depth=3, effort=2, log=True),
+        "boosting_deep": Boosting(depth=10, effort=2, log=True),
+        "forest": Forest(trees=100),
+        "kernel": Kernel(refinements=0, effort=3),
+        "kernel_refined": Kernel(refinements=3, effort=2, log=True),
+    }
 
 
 def expand_grid(estimator: Any, grid: Any, name: str | None = None) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from scipy.stats import rankdata
 from superlearner.core.arrays import Array, Columns, distinct_rows, effective_size, row_hashes
 from superlearner.core.outcome import Family
 from superlearner.core.table import Table
-from superlearner.learners.design import Design, Link, Memo
+from superlearner.learners.design import Design, Kept, Link, Memo
 from superlearner.learners.encoding import Encoder
 
 _WIDEST = 2_000
@@ -80,6 +80,11 @@ class Training:
         scope, coarse = self.memo.get(("scope", columns), lambda: self._scope(columns))
         return self._designs.get((scope.tobytes(), coarse), lambda: self._build(scope, coarse))
 
+    def keep(self, columns: Columns, most: int | None = None) -> tuple[Design, Kept]:
+        design = self.design(columns)
+        shared = len(design.encoder.columns) == self.table.shape[1]
+        return design, design.keep(columns, most, self.guided and shared)
+
     def _scope(self, columns: Columns) -> tuple[Array, bool]:
         """The table columns to encode, and whether they take few enough patterns to merge rows."""
         widest = int(np.clip(_MOST_CELLS / len(self.rows), 200, _WIDEST))
@@ -139,7 +144,8 @@ class Training:
         X = encoder.transform_training(
             values, y, weight, np.arange(len(y)) if units is None else units
         )
-        return Design(encoder, X, y, weight, link, self.seed, None if coarse else units)
+        clustered = not coarse and units is not None and np.bincount(units).max() > 1
+        return Design(encoder, X, y, weight, link, self.seed, units if clustered else None)
 
     @cached_property
     def _link(self) -> Link:

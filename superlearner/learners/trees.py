@@ -1,6 +1,7 @@
 """Boosted trees and a random forest, on xgboost."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ def _bins(design: Design) -> int:
 
 def _absent(design: Design, columns: Array) -> float:
     """The value to treat as missing. xgboost skips it, so zero is quicker where it abounds."""
-    quartiles = design.ordered[columns][:, np.array([1, 3]) * design.ordered.shape[1] // 4]
+    quartiles = design.quartiles(columns)
     return 0.0 if len(columns) > 20 and np.mean(~quartiles.any(axis=1)) > 0.6 else np.nan
 
 
@@ -43,7 +44,7 @@ def _binned(design: Design, columns: Array) -> xgboost.QuantileDMatrix:
             return xgboost.QuantileDMatrix(sparse.csr_array(X), max_bin=bins, nthread=1)
         guide = None
         # The fold's sorted values give the bins, which spares xgboost a sketch per feature set.
-        if 5000 < X.size and design.size / 2 < design.rows == length:
+        if X.size > 5000 and design.size / 2 < design.rows == length:
             marks = design.ordered[columns][:, np.linspace(0, length - 1, bins).astype(np.intp)]
             guide = xgboost.QuantileDMatrix(marks.T, max_bin=bins, nthread=1)
         return xgboost.QuantileDMatrix(X, ref=guide, max_bin=bins, nthread=1)
@@ -73,6 +74,10 @@ class Trees:
             missing=self.absent,
             validate_features=False,
         ).reshape(-1, outputs)
+
+    @cached_property
+    def used(self) -> Array:
+        return self.columns[self.relevance() > 0]
 
     def relevance(self) -> Array:
         """Each column's share in the reduction of the loss."""
@@ -158,6 +163,10 @@ class Boosting(EncodedLearner):
 
     def _inputs(self, kept: Kept) -> tuple[Array, ...]:
         return (kept.compact, kept.linear) if self.start == "additive" else (kept.compact,)
+
+    def _used(self, design: Design, kept: Kept) -> Array:
+        used = self.fitted(design, kept).trees.used
+        return np.concatenate([used, kept.linear]) if self.start == "additive" else used
 
 
 def _boost(
@@ -261,3 +270,6 @@ class Forest(EncodedLearner):
 
     def _inputs(self, kept: Kept) -> tuple[Array, ...]:
         return (kept.compact,)
+
+    def _used(self, design: Design, kept: Kept) -> Array:
+        return self.fitted(design, kept).trees.used

@@ -1,0 +1,65 @@
+"""Small tables and learners that several test files use."""
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, RegressorMixin
+
+
+def linear_data(n=200, p=4, seed=0):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.normal(size=(n, p)), columns=[f"x{j}" for j in range(p)])
+    return X, (2 * X["x0"] + X["x1"] + rng.normal(size=n)).rename("y")
+
+
+def messy_data(n=300, seed=0):
+    """Only ``dose`` and ``site`` matter."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "dose": rng.normal(size=n),
+            "site": rng.choice(list("abcdef"), n),
+            "sex": pd.Categorical(rng.choice(["f", "m"], n)),
+            "smokes": rng.random(n) < 0.3,
+            "visits": pd.array(rng.integers(0, 9, n), dtype="Int64"),
+            "seen": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 999, n), "D"),
+            "note": pd.Series(rng.choice(["x", "y"], n), dtype=object),
+        }
+    )
+    y = X["dose"] + 3 * X["site"].isin(["b", "e"]) + rng.normal(0, 0.5, n)
+    for column, gap in {"dose": np.nan, "visits": pd.NA, "note": None, "seen": pd.NaT}.items():
+        X.loc[rng.random(n) < 0.05, column] = gap
+    return X, y.rename("y")
+
+
+class Recorder(RegressorMixin, BaseEstimator):
+    """Logs every fit. Its first column must hold row numbers."""
+
+    log = []
+
+    def fit(self, X, y, sample_weight=None, groups=None):
+        self.rows_ = np.asarray(X)[:, 0].astype(int)
+        self.mean_ = np.mean(y)
+        Recorder.log.append({"rows": self.rows_, "weight": sample_weight, "groups": groups})
+        return self
+
+    def predict(self, X):
+        if len(Recorder.log):
+            Recorder.log[-1].setdefault("predicted", np.asarray(X)[:, 0].astype(int))
+        return np.full(len(X), self.mean_)
+
+
+class Broken(RegressorMixin, BaseEstimator):
+    """Predicts ``X[:, 0] * 2``, but goes wrong when it has ``rows`` or more training rows."""
+
+    def __init__(self, how="raise", rows=0):
+        self.how = how
+        self.rows = rows
+
+    def fit(self, X, y):
+        self.broken_ = len(y) >= self.rows
+        if self.broken_ and self.how == "raise":
+            raise RuntimeError("out of order")
+        return self
+
+    def predict(self, X):
+        return np.asarray(X)[:, 0] * 2 + (float(self.how) if self.broken_ else 0)
