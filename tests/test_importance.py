@@ -269,7 +269,8 @@ def test_the_opening_line_says_what_was_analysed():
         X, "status", {"<b>g</b>": ["x0", "x1"]}, positive="case", measure=["auc", PPV(0.3)], **LINE
     )
     assert repr(result).startswith(
-        f"200 rows, {(y > 1).sum()} events (status = case); AUC and PPV (cutoff=0.3) lost by leaving each group out of 4 features; guarded 95% intervals"
+        f"200 rows, {(y > 1).sum()} events (status = case); AUC and PPV (cutoff=0.3) "
+        "lost by leaving each group out of 4 features; guarded 95% intervals"
     )
     assert "describe the fitted rule" in repr(result)
     assert "<b>" not in result._repr_html_()

@@ -75,6 +75,10 @@ class Margins(NamedTuple):
     above: float
     credit: float
 
+    def limits(self, critical: float) -> tuple[float, float]:
+        low = self.estimate - critical * self.se - self.below
+        return min(low, low * self.credit), self.estimate + critical * self.se + self.above
+
 
 def margins(contrast: Contrast, inference: str, df: float) -> Margins:
     difference, full, reduced = contrast.difference, contrast.full, contrast.reduced
@@ -114,7 +118,8 @@ def infer(
         raise ValueError(f"adjust must be None or one of {listed(ADJUSTMENTS)}, not {adjust!r}.")
     if not np.isfinite(margin):
         raise ValueError(f"margin must be a finite number, not {margin!r}.")
-    estimate, se, below, above, credit = np.array([margins(c, inference, df) for c in contrasts]).T
+    rows = [margins(contrast, inference, df) for contrast in contrasts]
+    estimate, se, below, _, credit = np.array(rows).T
     two_sided = np.array([contrast.two_sided for contrast in contrasts])
     # Two-sided rows test a size of at most the margin, in either direction.
     excess = (
@@ -143,13 +148,13 @@ def infer(
         p_value[order] = np.minimum(stepped, 1)
     elif adjust == "bh":
         p_value = stats.false_discovery_control(p_value)
-    low = estimate - critical * se - below
+    low, high = np.array([row.limits(critical) for row in rows]).T
     return pd.DataFrame(
         {
             "estimate": estimate,
             "se": se,
-            "ci_low": np.minimum(low, low * credit),
-            "ci_high": estimate + critical * se + above,
+            "ci_low": low,
+            "ci_high": high,
             "p_value": np.nan if inference == "paired" else p_value,
         }
     )

@@ -9,7 +9,7 @@ import pandas as pd
 from superlearner.core.intervals import critical_value
 from superlearner.plotting import forest
 from vim.analysis import analyse
-from vim.contrast import margins
+from vim.contrast import Margins, margins
 from vim.games import shapley_question
 from vim.result import Result
 from vim.study import Options, read_study
@@ -39,9 +39,9 @@ class ShapleyResult(Result):
 
     def leave_out(self, level: float = 0.95) -> pd.DataFrame:
         """What is lost by leaving each feature out of all the players and the baseline."""
-        estimate, se, below, above = np.array(self.settings["leave_out"]).T
-        reach = critical_value(level, self.df) * se
-        low, high = estimate - reach - below, estimate + reach + above
+        rows = [Margins(*row) for row in self.settings["leave_out"]]
+        estimate, se = np.array(rows).T[:2]
+        low, high = np.array([row.limits(critical_value(level, self.df)) for row in rows]).T
         return self.keys.assign(estimate=estimate, se=se, ci_low=low, ci_high=high)
 
 
