@@ -8,7 +8,9 @@ from sklearn.linear_model import LinearRegression
 
 import vim
 from benchmarks.simulation.shapley import TRUTH, draw
+from superlearner import censored
 from superlearner.learners import Linear
+from superlearner.measures import AUC
 from tests.reference import load
 from vim.subsets import Subsets, choose_subsets
 
@@ -118,6 +120,30 @@ def test_sampled_values_sum_to_the_total_with_clusters_and_weights(outcome, meas
     assert_allclose(sums, total["estimate"], **EXACTLY)
 
 
+def test_survival_values_sum_to_the_total_at_each_horizon():
+    X, y = linear(rows=400, columns=3)
+    time, end = np.exp(-y / 2), np.random.default_rng(1).exponential(4, 400)
+    outcome = censored(np.minimum(time, end), time <= end)
+    options = QUICK | {"measure": [AUC(horizon=[0.7, 1.5]), "c_index"]}
+    table = vim.shapley(X, outcome, **options).to_frame()
+    total = vim.importance(X, outcome, {"all": list(X)}, **options).to_frame()
+    sums = table.groupby(["measure", "horizon"], sort=False)["estimate"].sum()
+    assert_allclose(sums, total["estimate"], **EXACTLY)
+    assert (table.query("feature == 'a'")["ci_low"] > 0).all()
+
+
+def test_a_two_phase_sample_recovers_the_values_of_its_cohort():
+    X, y = linear(rows=3000, columns=3)
+    chance = np.where(abs(y) < 1, 0.9, 0.15)
+    seen = np.random.default_rng(1).random(3000) < chance
+    cohort = vim.shapley(X, y, **QUICK).to_frame()
+    design = vim.TwoPhase(seen, chance)
+    table = vim.shapley(X.assign(a=X["a"].where(seen)), y, sampling=design, **QUICK).to_frame()
+    naive = vim.shapley(X[seen], y[seen], **QUICK).to_frame()
+    assert (abs(table["estimate"] - cohort["estimate"]) < 3 * table["se"]).all()
+    assert abs(naive["estimate"][0] - cohort["estimate"][0]) > 3 * table["se"][0]
+
+
 def test_twins_share_what_leaving_out_denies_to_both():
     X, y = linear(columns=2)
     X["twin"] = X["a"]
@@ -175,12 +201,12 @@ def test_the_standard_error_includes_the_sampling_of_subsets():
     )
 
 
-def test_leave_out_importance_comes_from_the_same_fits():
+def test_leave_out_importance_comes_from_the_same_fits(tmp_path):
     X, y = linear(columns=5)
     result = vim.shapley(X, y, max_subsets=22, measure=["r2", "mse"], **QUICK)
     expected = vim.importance(X, y, measure=["r2", "mse"], **QUICK).to_frame(0.9)
-    columns = ["feature", "measure", "estimate", "se", "ci_low", "ci_high"]
-    pd.testing.assert_frame_equal(result.leave_out(0.9), expected[columns])
+    result.save(tmp_path / "result")
+    pd.testing.assert_frame_equal(vim.load(tmp_path / "result").leave_out(0.9), expected)
     assert list(result.predictions) == ["fold", "half", "all features"]
 
 

@@ -8,7 +8,9 @@ from scipy import stats
 import vim
 from benchmarks.simulation.trajectory import BASE, TIMES, draw, true_auc
 from examples import health_records
+from superlearner import censored
 from superlearner.learners import Linear
+from superlearner.measures import AUC
 from tests.reference import load
 
 REFERENCE = load("trajectory")
@@ -205,6 +207,47 @@ def test_sampled_shapley_summaries_sum_to_those_of_the_total():
     shares = vim.trajectory(table, "y", kind="shapley", max_subsets=22, **QUICK).summarize()
     total = vim.trajectory(table, "y", {"all": list("abcde")}, **QUICK).summarize()
     assert_allclose(shares.groupby("summary", sort=False)["estimate"].sum(), total["estimate"])
+
+
+def survival_visits():
+    """The visits, their latent times to an event, and those times censored."""
+    table = visits(people=900)
+    time = np.exp(-table.pop("y") / 2)
+    end = np.random.default_rng(1).exponential(5, len(table))
+    return table, time, censored(np.minimum(time, end), time <= end)
+
+
+def test_a_censored_trajectory_recovers_that_of_the_uncensored_outcome():
+    table, time, outcome = survival_visits()
+    result = vim.trajectory(table, outcome, ["a"], measure=AUC(horizon=[0.5, 1]), **QUICK)
+    found = result.summarize().query("horizon == 1").reset_index()
+    expected = vim.trajectory(table, time <= 1, ["a"], **QUICK).summarize()
+    assert (abs(found["estimate"] - expected["estimate"]) < 2 * found["se"]).all()
+    assert_allclose(
+        result.times["events"], table.assign(e=outcome["event"]).groupby("time")["e"].sum()
+    )
+    assert len(result.plot().get_legend().get_texts()) == 2
+
+
+def test_a_horizon_past_one_times_follow_up_names_that_time():
+    table, _, outcome = survival_visits()
+    cut = (table["time"] == 4) & (outcome["time"] > 0.8)
+    outcome["time"][cut], outcome["event"][cut] = 0.8, False
+    with pytest.raises(ValueError, match="at time 4: The horizon 1 is beyond"):
+        vim.trajectory(table, outcome, ["a"], measure=AUC(horizon=1), **QUICK)
+
+
+def test_a_two_phase_trajectory_recovers_that_of_its_cohort():
+    table = visits(people=3000)
+    chance = np.where(abs(table["y"]) < 1, 0.9, 0.15)
+    seen = np.random.default_rng(1).random(len(table)) < chance
+    cohort = vim.trajectory(table, "y", ["a"], **QUICK).summarize()
+    table["a"] = table["a"].where(seen)
+    found = vim.trajectory(table, "y", ["a"], sampling=vim.TwoPhase(seen, chance), **QUICK)
+    naive = vim.trajectory(table[seen], "y", ["a"], **QUICK).summarize()
+    found = found.summarize()
+    assert (abs(found["estimate"] - cohort["estimate"]) < 3 * found["se"]).all()
+    assert abs(naive["estimate"][0] - cohort["estimate"][0]) > 3 * found["se"][0]
 
 
 def test_rare_events_stay_calibrated_in_the_example():

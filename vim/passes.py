@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from superlearner.core.arrays import Array
+from superlearner.core.folds import Splits
 from superlearner.core.stacking import Problem
 from superlearner.learners.libraries import with_guidance
 from vim.goals import Goal, goals_of
@@ -45,7 +46,7 @@ def plan_passes(study: Study, question: Question, draws: Draws) -> list[Pass]:
             rows = np.concatenate([test for _, test in splits])
             fold = np.repeat(np.arange(len(splits)), [len(test) for _, test in splits])
             seed = study.seed + 1000 * draw
-            for goal in goals_of(study, data, splits, seed):
+            for goal in _goals(study, period, splits, seed):
                 recipe = study.options.recipe(goal.target.family)
                 recipe = replace(recipe, library=with_guidance(recipe.library))
                 problem = Problem(recipe, goal.target, splits, list(question.sets), seed)
@@ -54,3 +55,20 @@ def plan_passes(study: Study, question: Question, draws: Draws) -> list[Pass]:
                 ]
                 passes.append(Pass(draw, period, goal, problem, rows, tallies))
     return passes
+
+
+def _goals(study: Study, period: Period, splits: Splits, seed: int) -> list[Goal]:
+    """A period's goals, with its name in whatever they have to say."""
+    lead = f"Among the rows{period.where}: " if period.keys else ""
+    try:
+        goals = goals_of(study, study.within(period), splits, seed)
+    except ValueError as error:
+        if not lead:
+            raise
+        raise ValueError(f"{lead}{error}") from error
+    return [
+        replace(
+            goal, notes=[lead + n for n in goal.notes], warnings=[lead + w for w in goal.warnings]
+        )
+        for goal in goals
+    ]

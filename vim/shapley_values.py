@@ -1,12 +1,9 @@
 """Shapley importance, and its result."""
 
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from superlearner.core.intervals import critical_value
 from superlearner.plotting import forest
 from vim.analysis import analyse
 from vim.contrast import Margins, margins
@@ -26,23 +23,19 @@ class ShapleyResult(Result):
         ax: Any = None,
         leave_out: bool = True,
     ) -> Any:
-        """A forest plot of Shapley values, by default beside leave-out importance; returns axes.
-
-        ``adjust`` applies to the Shapley intervals. The leave-out ones are for comparison only.
-        """
+        """A forest plot of Shapley values beside ``leave_out`` importance; returns axes."""
         if not leave_out:
             return super().plot(level, adjust, top, ax)
         table, series = self._plotted(level, adjust, top)
-        beside = self.leave_out(level).loc[table.index]
+        beside = self.leave_out(level, adjust=adjust).loc[table.index]
         both = pd.concat([table.assign(by="Shapley value"), beside.assign(by="leaving out")])
         return forest(both, "feature", self._axis_titles(level), ["by", *series], True, ax)
 
-    def leave_out(self, level: float = 0.95) -> pd.DataFrame:
-        """What is lost by leaving each feature out of all the players and the baseline."""
-        rows = [Margins(*row) for row in self.settings["leave_out"]]
-        estimate, se = np.array(rows).T[:2]
-        low, high = np.array([row.limits(critical_value(level, self.df)) for row in rows]).T
-        return self.keys.assign(estimate=estimate, se=se, ci_low=low, ci_high=high)
+    def leave_out(
+        self, level: float = 0.95, margin: float = 0.0, adjust: str | None = None
+    ) -> pd.DataFrame:
+        """What is lost by leaving each player out of them all, as a table like ``to_frame``."""
+        return self._table(self.keys, self.settings["leave_out"], level, margin, adjust)
 
 
 def shapley(
@@ -82,14 +75,11 @@ def shapley(
     """
     study = read_study(X, y, Options(**options))
     question = shapley_question(study, features, baseline, max_subsets, leave_out=True)
-    both = analyse(study, question)
-    count = len(both.contrasts) // 2
-    leave_out = [list(map(float, margins(c, both.inference, both.df))) for c in both.contrasts]
-    own = replace(
-        both,
-        keys=both.keys[:count],
-        contrasts=both.contrasts[:count],
-        details=both.details[:count].assign(leave_out=[row[0] for row in leave_out[count:]]),
-        settings=both.settings | {"leave_out": leave_out[count:]},
+    result = ShapleyResult(**vars(analyse(study, question)))
+    count = len(result.contrasts) // 2
+    result.contrasts, leave_out = result.contrasts[:count], result.contrasts[count:]
+    result.keys, result.settings["leave_out"] = result.keys[:count], leave_out
+    result.details = result.details[:count].assign(
+        leave_out=[c.difference.value for c in leave_out]
     )
-    return ShapleyResult(**vars(own))
+    return result

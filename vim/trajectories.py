@@ -103,7 +103,8 @@ def _counts(study: Study, period: Period) -> dict[str, int]:
         raise ValueError(f"Every row{period.where} has weight zero. Drop that time.")
     counts = {"rows": len(rows), "people": len(np.unique(data.units[rows]))}
     if data.outcome.family.kind in ("binary", "censored"):
-        counts["events"] = int(np.count_nonzero(data.outcome.strata()[rows]))
+        values = data.outcome.values[rows]
+        counts["events"] = int(np.sum(values[:, 1] if values.ndim > 1 else values))
     elif len(np.unique(data.outcome.values[rows])) < 2:
         raise ValueError(
             f"{data.outcome.name} does not vary among the {len(rows):,} rows{period.where}, so "
