@@ -136,6 +136,7 @@ def test_trajectory_matches_the_library_and_show_remakes_it(study, run, refused)
     long.to_csv("long.csv", index=False, date_format="%d/%m/%Y")
     line = f"trajectory long.csv --outcome y --time when --clusters id --features phq_1 {QUICK}"
     assert "No time lies from 2030-01-01" in refused(f"{line} --window 2030-01-01,")
+    assert "No time lies" in refused(f"{line} --breaks year --window ,2020-02-01")
     done = run(f"{line} --out - --save result.vim")
     expected = vim.trajectory(long, "y", ["phq_1"], time="when", clusters="id", **OPTIONS)
     assert_same(done, expected.to_frame())
@@ -259,7 +260,9 @@ def test_names_stay_text_in_spreadsheets(study, run):
         ("--clusters y", "both --outcome and --clusters"),
         ("--outcome age", "more than once"),
         ("--positive yess", "no value 'yess'; did you mean 'yes'"),
-        ("--weights site", "'site' of study.csv holds numbers, but also"),
+        ("--weights site", "'site' of study.csv must hold numbers, not"),
+        ("--missing y=yes --missing y=no --drop-missing-outcome", "No row has a value in 'y'"),
+        ("--measure 'ppv(cutoff=high)'", "cutoff of ppv must be a number"),
         ("--group a=age --group a=site", "'a' is used twice"),
         ("--groups study.csv", "is not JSON"),
         ("--baseline age --baseline site", "repeated without names"),

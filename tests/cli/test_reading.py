@@ -151,6 +151,12 @@ def test_cells_mean_what_the_user_says(read, cells, rules, expected):
     assert frame["x"].dropna().tolist() == expected
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_an_accent_far_down_a_file_is_read(read, encoding):
+    frame, _ = read(("town,y\n" + "Bonn,1\n" * 40_000 + "Köln,0\n").encode(encoding))
+    assert frame["town"].iloc[-1] == "Köln"
+
+
 def test_an_encoding_can_be_named(read):
     frame, _ = read("płeć,y\nŁódź,1\n".encode("cp1250"), encoding="cp1250")
     assert frame["płeć"].tolist() == ["Łódź"]

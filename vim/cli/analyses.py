@@ -15,7 +15,7 @@ from vim.cli.questions import as_list, read_baseline, read_features, read_measur
 from vim.report import legible
 from vim.result import Result
 from vim.summaries import Clock
-from vim.times import read_times
+from vim.times import read_periods, read_times
 
 
 def run(analysis: str, given: Given, *own: str) -> None:
@@ -38,7 +38,7 @@ def run(analysis: str, given: Given, *own: str) -> None:
         "random_state": given["seed"],
     }
     if given.get("window"):
-        _check_window(arguments["time"], given["window"])
+        _check_window(arguments["time"], arguments["breaks"], given["window"])
     with workers(given["scheduler"]), warnings.catch_warnings():
         for category in (vim.InferenceWarning, LearnerWarning):  # The result lists these itself.
             warnings.simplefilter("ignore", category)
@@ -69,9 +69,11 @@ def _breaks(text: str | None) -> Any:
     return int(text) if text.isdecimal() else text.lower()
 
 
-def _check_window(time: Any, window: str) -> None:
+def _check_window(time: Any, breaks: Any, window: str) -> None:
     """Refuse now a window that could only fail after the fitting."""
-    Clock(read_times(time, time.name).unique().sort_values(), time.name).within(as_list(window))
+    periods, _ = read_periods(time, breaks, time.name)
+    times = read_times([period.keys["time"] for period in periods], time.name)
+    Clock(times, time.name).within(as_list(window))
 
 
 def _deliver(result: Result, given: Given) -> None:

@@ -5,6 +5,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+import click
 import pandas as pd
 
 import superlearner
@@ -118,8 +119,8 @@ def predict(given: Given) -> None:
         cells = source.columns[name].tolist()  # As typed, so that 007 stays 007.
         table.insert(place, name + "_in_file" * (name in table), cells)
     outputs.put_table(table, given["out"])
-    if given["out"] in (None, Path("-")):
-        print(delimited(table), end="")
+    if given["out"] in (None, outputs.STANDARD_OUTPUT):
+        click.echo(delimited(table), nl=False)
 
 
 def _as_fitted(column: pd.Series, dtype: Any) -> pd.Series:

@@ -1,5 +1,6 @@
 """From a file and the options that name its columns to the arguments of the library."""
 
+import gc
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,6 +49,7 @@ class Inputs:
 
 
 def open_file(given: Given, anchor: str | None = None) -> Source:
+    gc.freeze()  # Else the collector walks every loaded library again as rows are read.
     return open_source(given["file"], given["sheet"], given["encoding"], anchor)
 
 
@@ -106,6 +108,7 @@ def read_inputs(given: Given) -> Inputs:
         [roles[role] for role in amounts if role in roles],
     )
     frame = read_columns(source, dict.fromkeys([*roles.values(), *features, *design]), rules)
+    source.columns = dict.fromkeys(source.columns)  # The cells' text need not outlast the reading.
     frame = _complete(frame, source, roles, given["drop_missing_outcome"])
     summary = summarize(source, frame)
     say(*summary)
@@ -135,7 +138,12 @@ def _outcome_name(given: Given) -> str:
 def _complete(frame: pd.DataFrame, source: Source, roles: dict[str, str], drop: bool) -> Any:
     """The rows to analyse, in which every column with a role has a value."""
     outcomes = [name for role, name in roles.items() if role in ("outcome", "event")]
-    if drop and (absent := frame[outcomes].isna().any(axis=1)).any():
+    absent = frame[outcomes].isna().any(axis=1)
+    if absent.all():
+        raise ValueError(
+            f"No row has a value in {listed(outcomes)}; check --outcome and --missing."
+        )
+    if drop and absent.any():
         source.notes.append(
             f"{absent.sum():,} of {len(frame):,} rows have no outcome and were left out "
             f"(lines {listed(frame.index[absent])})."

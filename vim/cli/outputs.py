@@ -24,7 +24,7 @@ _SUFFIXES = {
     "report": (".html", ".htm"),
     "save": (),
 }
-_STANDARD_OUTPUT = Path("-")
+STANDARD_OUTPUT = Path("-")
 
 
 def check_outputs(given: Given) -> None:
@@ -33,7 +33,7 @@ def check_outputs(given: Given) -> None:
     }
     for name, suffixes in _SUFFIXES.items():
         path = given.get(name)
-        if path is None or (name, path) == ("out", _STANDARD_OUTPUT):
+        if path is None or (name, path) == ("out", STANDARD_OUTPUT):
             continue
         for other, use in taken.items():
             if _same(path, other):
@@ -71,7 +71,7 @@ def _unwritable(path: Path) -> str | None:
 
 def print_table(text: str, table: pd.DataFrame, out: Path | None) -> None:
     """The table on standard output: for reading, or with ``--out -`` as CSV."""
-    if out == _STANDARD_OUTPUT:
+    if out == STANDARD_OUTPUT:
         say(text)
         click.echo(delimited(table), nl=False)
     else:
@@ -79,7 +79,7 @@ def print_table(text: str, table: pd.DataFrame, out: Path | None) -> None:
 
 
 def put_table(table: pd.DataFrame, path: Path | None) -> None:
-    if path is not None and path != _STANDARD_OUTPUT:
+    if path is not None and path != STANDARD_OUTPUT:
         write_table(table, path)
         wrote(path)
 

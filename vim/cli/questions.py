@@ -112,6 +112,8 @@ def _measure(text: str, shared: dict[str, Any], inputs: Inputs) -> measures.Meas
                 f"The measure {name} has no option {key!r}; it takes {listed(known) or 'none'}."
             )
         amount = number(value)
+        if amount is None and key not in ("treatment", "propensity"):
+            raise ValueError(f"The {key} of {name} must be a number, not {value!r}.")
         options[key] = inputs.source.find(value) if amount is None else amount
     try:
         return kinds[name](**options)

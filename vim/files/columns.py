@@ -149,8 +149,10 @@ class _Column:
         like = numeric
         if len(texts) > _FEW_LABELS:
             like = numeric | [resembles_number(text) for text in bare]
-        if _mostly(like, counts) or self.name in self.rules.numeric:
+        if _mostly(like, counts):
             self._refuse("numbers", numeric, texts, codes)
+        if self.name in self.rules.numeric:
+            raise ValueError(f"{self.where} must hold numbers, not {listed(texts, 3)}; recode it.")
         texts = self._merged(texts, counts)
         return self._categories(codes, texts, sorted(set(texts), key=_natural))
 
@@ -200,8 +202,9 @@ class _Column:
 
 def _plain_numbers(cells: Array) -> Array | None:
     """Most columns are plain numbers, which need no look at each cell."""
+    known, values = (cells != "") & (cells != "NA"), np.full(len(cells), np.nan)
     try:
-        values = np.where((cells == "") | (cells == "NA"), "nan", cells).astype(float)
+        np.copyto(values, cells, "unsafe", known)
     except ValueError:
         return None
     return values if (np.strings.find(cells, "_") < 0).all() else None  # Python reads 1_2 as 12.

@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -24,9 +24,9 @@ _LABELLED = {
 }
 # A table has too few words to tell all encodings apart: among them all, "µg" was read as Thai.
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
-_ENCODINGS = (*_UNICODE, "cp1252", "cp1251", "cp932", "mac-roman")
+_ENCODINGS = ("ascii", *_UNICODE, "cp1252", "cp1251", "cp932", "mac-roman")
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
-_SNIFFED_LINES = 40
+_SNIFFED_CHARACTERS = 12_000
 
 
 def open_source(
@@ -78,7 +78,7 @@ def _delimited(path: Path, encoding: str | None, anchor: str | None) -> Source:
     encoding = encoding or _encoding(path.read_bytes())
     try:
         with path.open(encoding=encoding, newline="") as file:
-            head = list(islice(file, _SNIFFED_LINES))
+            head = file.readlines(_SNIFFED_CHARACTERS)
             dialect = clevercsv.Sniffer().sniff("".join(head), list(_DELIMITERS))
             delimiter = (dialect and dialect.delimiter) or ","
             reader = csv.reader(

@@ -17,7 +17,7 @@ Line: TypeAlias = tuple[int, list[str]]
 TEXT = np.dtypes.StringDType()
 _TOP_ROWS = 50
 _SAMPLED_CELLS = 20_000
-_BLOCK_CELLS = 500_000
+_BLOCK_CELLS = 20_000
 _TOTALS = re.compile(r"(grand )?totals?:?|sum:?|mean:?|average:?")
 
 
@@ -62,7 +62,7 @@ def read_rows(
 
 
 def _filled(lines: Iterable[Line]) -> Iterator[Line]:
-    return ((number, row) for number, row in lines if any(cell.strip() for cell in row))
+    return (line for line in lines if any(map(str.strip, line[1])))
 
 
 def heads_a_column(anchor: str, lines: Iterable[Line]) -> bool:
@@ -99,8 +99,8 @@ def _body(name: str, header: list[str], lines: Iterator[Line]) -> tuple[Array, A
     named = max(place for place, label in enumerate(header) if label) + 1
     numbers, parts = [], []
     while block := list(islice(lines, 1 + _BLOCK_CELLS // width)):
-        for number, row in block:
-            if len(row) < named or any(cell.strip() for cell in row[width:]):
+        for number, row in (line for line in block if len(line[1]) != width):
+            if len(row) < named or any(map(str.strip, row[width:])):
                 raise ValueError(
                     f"The header of {name} has {named:,} columns, but line {number:,} has "
                     f"{len(row):,}; give each column a name, and each row a cell for it."
