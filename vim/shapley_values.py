@@ -6,7 +6,6 @@ import pandas as pd
 
 from superlearner.plotting import forest
 from vim.analysis import analyse
-from vim.contrast import Margins, margins
 from vim.games import shapley_question
 from vim.result import Result
 from vim.study import Options, read_study
