@@ -60,7 +60,7 @@ class EncodedLearner(Learner):
 
     def learn(self, training: Training, columns: Columns) -> Model:
         design, kept = training.keep(columns, self.max_columns)
-        design = design.logged if self.log else design
+        design = (self.log and design.logged) or design
         if not kept.allowed.any():
             return Constant(training.mean)
         model = self.fitted(design, kept)

@@ -163,18 +163,18 @@ class Design:
         return np.random.default_rng(self.seed)
 
     @cached_property
-    def logged(self) -> "Design":
-        """This design on the log scale if the outcome is positive and skewed; else itself."""
+    def logged(self) -> "Design | None":
+        """This design on the log scale, if the outcome is positive and skewed."""
         link, weight = self.link, self.weight / self.size
         values = link.centre + link.spread * self.y
         if link.kind != "continuous" or values.min() <= 1e-9 * link.spread:
-            return self
+            return None
         logs = np.log(values)
         centre = float(weight @ logs[:, 0])
         spread = float(weight @ (logs[:, 0] - centre) ** 2) ** 0.5
         y = (logs - centre) / spread
         if weight @ self.y[:, 0] ** 3 < max(1, 2 * abs(weight @ y[:, 0] ** 3)):
-            return self
+            return None
         limits = (float(values.min()), float(values.max()))
         return self.with_outcome(y, Link("continuous", centre, spread, limits, logged=True))
 
