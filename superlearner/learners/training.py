@@ -123,13 +123,13 @@ class Training:
     def _build(self, columns: Array, coarse: bool) -> Design:
         values, y, weight = self.table.dense(self.rows, columns), self.outputs, self.weight
         units = self.clusters
-        size = effective_size(weight) / _design_effect(values, y, units)
+        size = _evidence(weight, y) / _design_effect(values, y, units)
         if coarse or len(y) < _MANY_ROWS:
             examples, places = distinct_rows(values, y)
             copies = not coarse and _are_copies(values, examples)
             if coarse or copies:
                 weight = np.bincount(places, weight)
-                size = effective_size(weight) if copies and len(examples) < len(y) else size
+                size = _evidence(weight, y[examples]) if copies and len(examples) < len(y) else size
             else:
                 examples = np.arange(len(y))
             # A fixed shuffle of the sorted rows: their order in the table then has no effect.
@@ -159,6 +159,19 @@ class Training:
             return Link("count", 0.0, mean, limits)
         spread = float(np.average((self.y - mean) ** 2, weights=self.weight) ** 0.5)
         return Link("continuous", mean, spread, limits)
+
+
+def _evidence(weight: Array, y: Array) -> float:
+    """How many unweighted rows these are worth.
+
+    Kish's size is far too small when the telling rows weigh least, as cases do beside sampled
+    controls; the size that matches the outcome's variance is too large once features predict it.
+    """
+    share = weight / weight.sum()
+    noise = share * ((y - share @ y) ** 2).sum(axis=1)
+    if not np.ptp(weight) or not share @ noise:
+        return effective_size(weight)
+    return float(effective_size(weight) * noise.sum() / (share @ noise)) ** 0.5
 
 
 def _design_effect(values: Array, y: Array, clusters: Array | None) -> float:
