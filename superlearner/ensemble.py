@@ -216,6 +216,8 @@ class SuperLearner(Versioned):
         columns = self.weights_.index
         if self._outcome.family.kind == "multiclass":
             columns = pd.MultiIndex.from_product([columns, self._outcome.classes])
+        elif self._outcome.family.grid is not None:
+            columns = pd.MultiIndex.from_product([columns, self._outcome.family.grid.times])
         frame = pd.DataFrame(values.reshape(len(values), -1), self._rows, columns)
         return frame.groupby(level=0).mean().reindex(range(self._count))
 
