@@ -18,11 +18,13 @@ lint: .venv/.lint
 docs: .venv/.docs
 	$(BIN)/sphinx-build -W --keep-going -q -D pages=$(PAGES) docs docs/_build/html
 
-# The built package, run outside the checkout on the dependencies that are already installed.
+# The built package, run outside the checkout. -S hides the editable install, but not its dependencies.
 installed: .venv/.runtime
-	folder=$$(mktemp -d) && trap 'rm -rf "$$folder" build' EXIT && \
+	folder=$$(mktemp -d) && trap 'rm -rf "$$folder" "$(CURDIR)/build"' EXIT && \
 	$(BIN)/python -m pip install --quiet --no-deps --target "$$folder/site" . && \
-	cd "$$folder" && PYTHONPATH=site site/bin/superlearner demo --learners fast >/dev/null && \
+	libraries=$$($(BIN)/python -c 'import site; print(*site.getsitepackages(), sep=":")') && \
+	cd "$$folder" && PYTHONPATH="site:$$libraries" "$(CURDIR)/$(BIN)/python" -S \
+		site/bin/superlearner demo --learners fast >/dev/null && \
 	test -s importance.png
 
 $(BIN)/python:

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 from base64 import b64decode
+from dataclasses import replace
 from html import unescape
 from io import BytesIO
 from pathlib import Path
@@ -81,11 +82,13 @@ def test_a_loaded_result_remakes_everything(name, tmp_path):
     assert not pyplot.get_fignums()
 
 
-def test_a_file_of_version_1_still_gives_its_tables(recwarn):
+def test_a_file_of_version_1_still_gives_its_tables():
     result = vim.load(STORED.with_suffix(".vim"))
-    assert not recwarn.list
+    # Paired intervals and the gains show what the file holds, whatever the guard's constants.
+    table = replace(result, inference="paired").summarize(summaries=["mean", "slope", "intercept"])
+    table["gain"] = [contrast.difference.gain for contrast in result.contrasts]
     expected = pd.read_csv(STORED.with_suffix(".csv"))
-    assert_frame_equal(result.summarize(adjust="holm")[expected.columns], expected)
+    assert_frame_equal(table[expected.columns], expected)
     assert "superlearner 0.1.0" in result.report()
 
 
@@ -126,7 +129,9 @@ def test_a_newer_format_asks_for_an_upgrade(saved):
         vim.load(rewritten(saved, lambda document, _: document.update(version=2)))
 
 
+@pytest.mark.filterwarnings("error:This release makes intervals")
 def test_loading_warns_if_intervals_are_now_made_differently(saved, monkeypatch):
+    vim.load(saved)
     monkeypatch.setattr("vim.contrast.critical_value", lambda level, df: 3.0)
     with pytest.warns(UserWarning, match="not the one that was saved"):
         vim.load(saved)

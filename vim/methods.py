@@ -133,9 +133,11 @@ def _inference(result: Result, level: float, margin: float, adjust: str | None) 
         )
     if result.inference == "guarded" and result.settings["learners"]:
         found.append(
-            "To allow for the learners' bias, their limits are widened in proportion to the gain "
+            "To allow for the learners' bias, their limits are widened according to the gain "
             "in predictiveness between training on half of the rows and on all."
         )
+    if result.inference == "guarded" and compared:
+        found.append("The upper limit of a negative estimate is raised by that estimate's size.")
     tested = compared and result.inference != "paired"
     if tested:
         found.append(f"P-values test, one-sided, that importance exceeds {margin:g}.")

@@ -13,7 +13,7 @@ from vim.result import Result, formatted
 _MOST_ROWS, _MOST_LINES = 60, 10
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2024; background: #fff;
-       max-width: 60rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere; }
+       max-width: 66rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere; }
 h2 { margin-top: 2.2rem; font-size: 1.2rem; }
 img { max-width: 100%; }
 figure { margin: 0; }
@@ -25,9 +25,10 @@ th { border-bottom-color: #1c2024; vertical-align: bottom; }
 section:not(#learner-weights) wbr { display: none; }
 #learner-weights th { white-space: normal; overflow-wrap: normal; font-size: 0.8rem; }
 .text { text-align: left; white-space: normal; overflow-wrap: break-word; max-width: 24rem; }
-.text:first-child { min-width: 8rem; }
+.text:first-child { min-width: 8rem; overflow-wrap: anywhere; }
 #warnings ul { border-left: 4px solid #c77700; background: #fff6e5; padding: 0.6rem 2rem; }
-@media print { body { max-width: none; } tr, figure { break-inside: avoid; } }
+@media print { body { max-width: none; } table { font-size: 7pt; }
+               tr, figure { break-inside: avoid; } }
 """
 # The page runs no script and fetches nothing, whatever its text holds.
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -35,23 +36,14 @@ _TITLES = {
     "importance": "Variable importance",
     "predictiveness": "Predictiveness",
     "shapley": "Shapley importance",
-    "trajectory": "Variable importance over time",
 }
-_LABELS = (
-    "feature",
-    "measure",
-    "baseline",
-    "summary",
-    "model",
-    "learner",
-    "cause",
-    "item",
-    "value",
-)
+_LABELS = {"feature", "measure", "baseline", "summary", "unit", "period"}
+_LABELS |= {"model", "learner", "cause", "item", "value"}
 
 
 def page(result: Result, level: float, margin: float, adjust: str | None) -> str:
     title = _TITLES.get(result.settings["analysis"], "Variable importance")
+    title += " over time" * ("time" in result.keys)
     tables = {
         name: _table(formatted(table))
         for name, table in result.tables(level, margin, adjust).items()

@@ -164,9 +164,9 @@ def test_an_encoding_can_be_named(read):
 
 def test_the_summary_tells_what_was_read_and_changed(read):
     _, summary = read("Title\n" + text(";", dose=commas).replace("Île", "île", 1))
-    for fact in ("5 rows and 7 columns", "4 of numbers", "1 of dates", "2 of categories"):
+    for fact in ("5 rows and 7 columns", "numbers in 4", "dates in 1", "categories in 2"):
         assert fact in summary
-    for fact in ("3 gaps", "header is in line 2", "decimal marks in 'dose'", "merged in 'région'"):
+    for fact in ("Gaps: 3", "header is in line 2", "decimal marks in 'dose'", "merged in 'région'"):
         assert fact in summary
 
 

@@ -86,6 +86,8 @@ def _deliver(result: Result, given: Given) -> None:
         outputs.wrote(given["save"])
     if given.get("window"):
         result.settings["window"] = as_list(given["window"])
+        first, _, last = (end.strip() for end in given["window"].partition(","))
+        result.notes.append(f"Summaries run from {first or 'the start'} to {last or 'the end'}.")
     try:
         outputs.put_table(table, given["out"])
         if given.get("summary"):

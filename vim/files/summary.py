@@ -12,7 +12,7 @@ def summarize(source: Source, frame: pd.DataFrame) -> list[str]:
     """Rows, columns by type, gaps, and whatever was changed on the way in."""
     kinds = pd.Series([KINDS[dtype.kind] for dtype in frame.dtypes], frame.columns)
     groups = [
-        f"{len(names):,} of {kind} ({listed(names, 3 if kind == 'numbers' else 8)})"
+        f"{kind} in {len(names):,} ({listed(names, 3 if kind == 'numbers' else 8)})"
         for kind in KINDS.values()
         if len(names := kinds.index[kinds == kind])
     ]
@@ -21,9 +21,7 @@ def summarize(source: Source, frame: pd.DataFrame) -> list[str]:
     return [
         f"Read {len(frame):,} rows and {frame.shape[1]:,} columns from {source.name}: "
         f"{'; '.join(groups)}.",
-        f"There are {gaps.sum():,} gaps, in {listed(gaps.index)}."
-        if len(gaps)
-        else "There are no gaps.",
+        f"Gaps: {gaps.sum():,}, in {listed(gaps.index)}." if len(gaps) else "Gaps: none.",
         *source.notes,
     ]
 
