@@ -33,7 +33,14 @@ class FoldModels:
     def __init__(self, role: str, fitting: CrossFitting, recipe: Recipe, target: Target) -> None:
         data = fitting.data
         sets = [data.table.all_columns]
-        problem = Problem(recipe, target, fitting.splits, sets, fitting.seed, keep_models=True)
+        live = target.weight > 0
+        splits = [
+            (train[live[train]], test[live[test]] if live[test].any() else test)
+            for train, test in fitting.splits
+        ]
+        if not all(len(train) for train, _ in splits):
+            raise ValueError(f"A split of cv has no rows to train the {role}. Use other folds.")
+        problem = Problem(recipe, target, splits, sets, fitting.seed, keep_models=True)
         try:
             ((*_, stacked),) = out_of_fold(data, [problem], fitting.runtime)
         except ValueError as error:

@@ -14,6 +14,8 @@ from superlearner.core.arrays import listed
 from superlearner.core.versions import versions
 from superlearner.plotting import forest
 from vim.contrast import Contrast, comparison, infer, side_interval
+from vim.summaries import Clock
+from vim.trajectory_plot import draw_trajectories
 
 _SHOWN_ROWS = 60
 
@@ -151,8 +153,16 @@ class Result:
     def plot(
         self, level: float = 0.95, adjust: str | None = None, top: int | None = None, ax: Any = None
     ) -> Any:
-        """A forest plot, a panel per measure, of all features or the ``top`` ones; returns axes."""
+        """A forest plot, a panel per measure, of all features or the ``top`` ones; returns axes.
+
+        A measure with several horizons is drawn against them instead.
+        """
         table, series = self._plotted(level, adjust, top)
+        if "horizon" in series and table.groupby("measure")["horizon"].nunique().max() > 1:
+            clock = Clock(pd.Index(np.unique(table["horizon"])), "Horizon")
+            lines = ["feature", *(key for key in series if key != "horizon")]
+            table = table.assign(time=table["horizon"]).sort_values("time", kind="stable")
+            return draw_trajectories(table, lines, self._axis_titles(level), clock, False, ax)
         return forest(table, "feature", self._axis_titles(level), series, "full" in table, ax)
 
     def _plotted(

@@ -138,6 +138,4 @@ def _curves(role: str, fitting: CrossFitting, learner: Any, y: Array, grid: Grid
         recipe = survival_recipe("fast" if learner is None else learner, None, family)
     # The estimate's bias is the product of the two curves' errors, so a share of many rows will do.
     weight = thinned(y[:, 1], data.weight, max(_MOST_ROWS, len(data) // 5), fitting.seed)
-    kept = weight > 0
-    splits = [(train[kept[train]], test[kept[test]]) for train, test in fitting.splits]
-    return FoldModels(role, replace(fitting, splits=splits), recipe, Target(family, y, weight))
+    return FoldModels(role, fitting, recipe, Target(family, y, weight))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.special import logit
 
 from superlearner.core.arrays import Array, Columns, blocks
 from superlearner.core.grid import Grid
@@ -20,28 +21,33 @@ from superlearner.survival.weights import thinned
 _MOST_ROWS = 20_000
 
 
-def _periods(table: Table, rows: Array, interval: Array) -> Table:
-    """The rows, with their interval's number as one more column."""
-    name = "interval"
-    while name in table.schema.names:
-        name += "_"
-    schema = Schema((*table.schema.names, name), table.schema.levels, table.schema.named)
+def _periods(table: Table, rows: Array, interval: Array, baseline: Array) -> Table:
+    """The rows, with two more columns: their interval's number, and its ``baseline``."""
+    added = {}
+    for name, values in (("interval", interval), ("baseline", baseline[interval])):
+        while name in table.schema.names:
+            name += "_"
+        added[name] = values
+    schema = Schema((*table.schema.names, *added), table.schema.levels, table.schema.named)
+    parts = [table.values[rows], np.column_stack(list(added.values()))]
     if sparse.issparse(table.values):
-        return Table(sparse.hstack([table.values[rows], interval[:, None]], "csr"), schema)
-    frame = None if table.frame is None else table.frame.iloc[rows].assign(**{name: interval})
-    return Table(np.column_stack([table.values[rows], interval]), schema, frame)
+        return Table(sparse.hstack(parts, "csr"), schema)
+    frame = None if table.frame is None else table.frame.iloc[rows].assign(**added)
+    return Table(np.hstack(parts), schema, frame)
 
 
 @dataclass
 class _Hazards:
     model: Model
+    baseline: Array
     progress: Array  # (intervals, times): how much of each interval's hazard has been met.
 
     def predict(self, rows: Rows) -> Array:
         count, parts = len(self.progress), []
         for block in blocks(len(rows), count * min(rows.table.shape[1], 2000)):
             own = rows.index[block]
-            table = _periods(rows.table, np.repeat(own, count), np.tile(np.arange(count), len(own)))
+            interval = np.tile(np.arange(count), len(own))
+            table = _periods(rows.table, np.repeat(own, count), interval, self.baseline)
             hazards = self.model.predict(Rows(table, np.arange(table.shape[0])))
             logs = np.log1p(-np.clip(hazards, 0, 1 - 1e-9)).reshape(len(own), count, -1)
             parts.append(np.exp(logs.transpose(0, 2, 1) @ self.progress))
@@ -51,8 +57,8 @@ class _Hazards:
 class Hazard(SurvivalLearner):
     """A discrete-time hazard model: a classifier, fitted to a row per person and interval.
 
-    The interval's number is the classifier's last column, named ``interval``. Within an
-    interval, curves take the shape of the Kaplan-Meier curve.
+    The classifier gets two more columns: ``interval``, a number, and ``baseline``, the logit of
+    that interval's overall hazard. Within an interval, curves take the shape of Kaplan-Meier's.
 
     Parameters
     ----------
@@ -87,17 +93,18 @@ class Hazard(SurvivalLearner):
         outcome = failed[person, interval].astype(float)
         if not len(events) or not np.ptp(outcome):
             return KaplanMeier().learn(training, columns)
+        baseline = logit((training.weight @ failed + 0.5) / (training.weight @ at_risk + 1))
         periods = recast(
             training,
-            table=_periods(training.table, training.rows[person], interval),
+            table=_periods(training.table, training.rows[person], interval, baseline),
             rows=np.arange(len(person)),
             y=outcome,
             weight=weight[person],
             clusters=person if training.clusters is None else training.clusters[person],
             family=BINARY,
         )
-        model = self._learner.learn(periods, (*columns, training.table.shape[1]))
+        model = self._learner.learn(periods, (*columns, *periods.table.all_columns[-2:]))
         marginal = kaplan_meier(y, training.weight, np.r_[-1, grid.times, times])
         ends, met = np.split(-np.log(marginal + 1e-300), [len(grid) + 1])
         progress = (met - ends[:-1, None]) / (np.diff(ends)[:, None] + 1e-300)
-        return _Hazards(model, np.clip(progress, 0, 1))
+        return _Hazards(model, baseline, np.clip(progress, 0, 1))

@@ -59,9 +59,9 @@ class BoostedCox(CohortLearner):
         rounds = max(self.rounds or int(np.clip(2 * cohort.events**0.5, 24, 150)), 2)
         booster, matrix = _prepare(
             cohort,
-            eta=0.2,
-            max_depth=self.depth or int(np.clip(np.log2(cohort.events / 25), 2, 6)),
-            min_child_weight=3,
+            eta=0.15,
+            max_depth=self.depth or int(np.clip(np.log2(cohort.events / 125), 2, 6)),
+            min_child_weight=max(3, cohort.events**0.5 / 3),
             reg_lambda=10,
             max_delta_step=2,
             colsample_bylevel=0.5,
