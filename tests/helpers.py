@@ -1,8 +1,12 @@
 """Small tables and learners that several test files use."""
 
+import os
+import time
+
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.linear_model import Ridge
 
 
 def linear_data(n=200, p=4, seed=0):
@@ -63,3 +67,27 @@ class Broken(RegressorMixin, BaseEstimator):
 
     def predict(self, X):
         return np.asarray(X)[:, 0] * 2 + (float(self.how) if self.broken_ else 0)
+
+
+class Logged(RegressorMixin, BaseEstimator):
+    """Ridge regression that writes its process to a file, and may kill it at the n-th fit."""
+
+    def __init__(self, log, alpha=1.0, pause=0.0, die_at=None):
+        self.log = log
+        self.alpha = alpha
+        self.pause = pause
+        self.die_at = die_at
+
+    def fit(self, X, y, sample_weight=None):
+        with self.log.open("a") as file:
+            print(os.getpid(), file=file)
+        died = self.log.with_suffix(".died")
+        if self.die_at and len(self.log.read_text().split()) >= self.die_at and not died.exists():
+            died.touch()
+            os._exit(1)
+        time.sleep(self.pause)
+        self.model_ = Ridge(self.alpha).fit(np.ascontiguousarray(X), y, sample_weight)
+        return self
+
+    def predict(self, X):
+        return self.model_.predict(X)

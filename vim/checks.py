@@ -64,6 +64,7 @@ def check_features(data: Data, question: Question) -> list[str]:
     )
 
 
+@np.errstate(over="ignore")
 def _is_identifier(values: Array, text: Array) -> Array:
     if len(values) < 30:
         return np.zeros(values.shape[1], bool)

@@ -1,5 +1,6 @@
 """The one cross-fitter: seeds, failures, progress, caching and workers are handled here alone."""
 
+import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -99,7 +100,9 @@ def crossfit(
     total = sum(len(job.splits) * len(job.sets) * len(job.library) for job in jobs)
     large = any(len(split.train) >= _LARGE_ROWS for job in jobs for split in job.splits)
     done, unsaved = 0, set()
-    progress = tqdm(total=total, unit=" fits", delay=2, disable=None, leave=False, smoothing=0)
+    progress = _progress(
+        total, sum(len(s.train) * len(job.sets) for job in jobs for s in job.splits)
+    )
     with one_thread(), progress:
         results = run_tasks(_fit_sets, tasks, lambda: done / total, runtime.n_jobs, large)
         for number, part in batches:
@@ -119,6 +122,14 @@ def crossfit(
             "repeat them.",
             stacklevel=2,
         )
+
+
+def _progress(fits: int, rows: int) -> tqdm:
+    """A bar for long work: at once if it is plainly long. A log file gets few updates."""
+    logged = "ipykernel" not in sys.modules and not (sys.stderr and sys.stderr.isatty())
+    delay = 0 if fits > 20_000 or rows > 3_000_000 else 30 if logged else 2
+    pace = 30 if logged else 0.2
+    return tqdm(total=fits, unit=" fits", delay=delay, mininterval=pace, leave=False, smoothing=0)
 
 
 def _types(table: Table) -> list[str]:

@@ -64,6 +64,10 @@ class Table:
     schema: Schema
     frame: pd.DataFrame | None = None
 
+    def __sizeof__(self) -> int:
+        # Dask sends an argument to each worker once, not with every task, only if it is large.
+        return 8 * self.values.size
+
     @property
     def shape(self) -> tuple[int, int]:
         return self.values.shape

@@ -46,8 +46,9 @@ def run_tasks(
     """
     tasks = iter(tasks)
     backend, _ = get_active_backend()
-    chosen = not isinstance(backend, LokyBackend | SequentialBackend) and not backend.nesting_level
-    alone = not chosen and effective_n_jobs(n_jobs) == 1
+    nested = bool(backend.nesting_level)  # Inside a parallel search, the cores are already busy.
+    chosen = not nested and not isinstance(backend, LokyBackend | SequentialBackend)
+    alone = nested or not chosen and effective_n_jobs(n_jobs) == 1
     if alone or not (chosen or large):
         started = perf_counter()
         for task in tasks:

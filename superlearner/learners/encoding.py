@@ -75,7 +75,8 @@ class Encoder:
         spread = np.where(two_valued, span / 2, np.nan_to_num(sample - self._centre).std(axis=0))
         self._spread = np.where(spread > 0, spread, np.where(span > 0, span, 1.0))
         # Wild values at prediction time are pulled in to half a range beyond the training rows.
-        self._limits = ((lowest - span / 2) * self._unit, (highest + span / 2) * self._unit)
+        with np.errstate(over="ignore"):
+            self._limits = ((lowest - span / 2) * self._unit, (highest + span / 2) * self._unit)
 
     def transform(self, values: Array) -> Array:
         encoded = np.empty((len(self.source), len(values)), np.float32)

@@ -1,0 +1,224 @@
+"""Clusters, caches and interruptions."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_array_equal
+from sklearn.linear_model import Ridge
+
+import vim
+from superlearner import SuperLearnerRegressor, library
+from superlearner.core import workers
+from superlearner.core.table import Table
+from superlearner.learners import Mean
+from tests.helpers import Logged, linear_data, messy_data
+
+ROOT = Path(__file__).parents[1]
+
+
+def assert_same(first, second):
+    pd.testing.assert_frame_equal(first.to_frame(), second.to_frame(), check_exact=True)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as local,
+        Client(local) as client,
+    ):
+        yield client
+
+
+def test_a_dask_cluster_gives_the_serial_numbers(cluster, tmp_path):
+    X, y = messy_data(200)
+    learners = library() | {"logged": Logged(tmp_path / "log")}
+    with joblib.parallel_config(backend="dask"):
+        result = vim.importance(X, y, ["dose"], learner=learners)
+        model = SuperLearnerRegressor("fast").fit(X, y)
+    processes = set((tmp_path / "log").read_text().split())
+    assert processes and str(os.getpid()) not in processes
+    assert_same(result, vim.importance(X, y, ["dose"], learner=learners, n_jobs=1))
+    assert_array_equal(
+        model.predict(X), SuperLearnerRegressor("fast", n_jobs=1).fit(X, y).predict(X)
+    )
+
+
+def test_the_table_is_not_sent_with_every_task(cluster, monkeypatch):
+    sent = []
+    monkeypatch.setattr(
+        Table, "__getstate__", lambda table: sent.append(1) or vars(table), raising=False
+    )
+    with joblib.parallel_config(backend="dask"):
+        vim.importance(*linear_data(), learner=Ridge(), repeats=3)
+    assert 1 <= len(sent) <= 2  # For 30 tasks.
+
+
+def test_a_long_run_announces_its_size(capsys):
+    vim.importance(*linear_data(30, 420), learner={k: Mean() for k in "abcde"}, repeats=1, n_jobs=1)
+    assert "0/21100" in capsys.readouterr().err
+
+
+def test_a_dask_worker_may_die_part_way(cluster, tmp_path):
+    X, y = linear_data(2000)
+    with joblib.parallel_config(backend="dask"):
+        result = vim.importance(X, y, learner=Logged(tmp_path / "log", die_at=22))
+    assert (tmp_path / "log.died").exists()
+    assert_same(result, vim.importance(X, y, learner=Logged(tmp_path / "serial"), n_jobs=1))
+
+
+def test_local_processes_give_the_serial_numbers(monkeypatch, tmp_path):
+    monkeypatch.setattr(workers, "_PROBE_SECONDS", 0)
+    monkeypatch.setattr(workers, "_WORTH_PROCESSES", 0)
+    X, y = messy_data(200)
+    learners = library("fast") | {"logged": Logged(tmp_path / "log")}
+    result = vim.importance(X, y, ["site"], learner=learners, n_jobs=2)
+    assert len(set((tmp_path / "log").read_text().split())) > 1
+    assert_same(result, vim.importance(X, y, ["site"], learner=learners, n_jobs=1))
+
+
+class Counted:
+    """Runs cached analyses, and counts the fits that each one needs."""
+
+    def __init__(self, folder):
+        self.log, self.cache = folder / "log", folder / "cache"
+        self.X, self.y = linear_data()
+
+    def run(self, **changes):
+        self.log.write_text("")
+        given = {"X": self.X, "y": self.y, "features": ["x0"], "learner": Logged(self.log)}
+        result = vim.importance(**given | changes, cache=self.cache, n_jobs=1)
+        fits = len(self.log.read_text().split())
+        assert_same(result, vim.importance(**given | changes, n_jobs=1))
+        return fits
+
+
+def test_a_rerun_fits_only_what_is_new(tmp_path):
+    runs = Counted(tmp_path)
+    assert runs.run() == 20
+    assert runs.run() == 0
+    assert runs.run(measure=["r2", "mse"]) == 0
+    assert runs.run(features=["x1", "x0"]) == 10
+
+
+def test_changed_input_is_never_served_from_the_cache(tmp_path):
+    runs = Counted(tmp_path)
+    runs.run()
+    X, y = runs.X.copy(), runs.y.copy()
+    X.iloc[17, 2] += 1e-9
+    y[5] += 1
+    assert runs.run(X=X) == 20
+    assert runs.run(y=y) > 0
+    assert runs.run(learner=Logged(runs.log, alpha=2)) == 20
+    assert runs.run(sample_weight=np.arange(200) + 1) == 20
+    assert runs.run(random_state=1) == 20
+
+
+def test_damaged_entries_are_refitted(tmp_path):
+    runs = Counted(tmp_path)
+    runs.run()
+    for number, path in enumerate(sorted(runs.cache.glob("*/*"))):
+        content = bytearray(path.read_bytes())
+        content[len(content) // 2] ^= 1
+        path.write_bytes([content, content[:100], b""][number % 3])
+    assert runs.run() == 20
+    assert runs.run() == 0
+
+
+def test_a_full_disk_costs_only_the_cache(tmp_path, monkeypatch):
+    def fill_up(path, content):
+        with open(path, "wb") as file:
+            file.write(content[:10])
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", fill_up)
+    runs = Counted(tmp_path)
+    with pytest.warns(UserWarning, match="could not be cached .No space left"):
+        runs.run()
+    assert not list(runs.cache.glob("*/*"))
+
+
+def test_an_unwritable_cache_is_refused_before_fitting(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(ValueError, match="cannot be written"):
+        SuperLearnerRegressor([Ridge()], cache=tmp_path / "file" / "cache").fit(*linear_data())
+
+
+SCRIPT = """
+import sys, vim
+from pathlib import Path
+from tests.helpers import Logged, linear_data
+folder, pause, jobs = Path(sys.argv[1]), float(sys.argv[2]), int(sys.argv[3])
+learner = Logged(folder / "log", pause=pause)
+result = vim.importance(*linear_data(), learner=learner, cache=folder / "cache", n_jobs=jobs)
+print(result.to_frame().to_csv())
+"""
+
+
+def start(folder, pause=0.01, jobs=1):
+    command = [sys.executable, "-c", SCRIPT, str(folder), str(pause), str(jobs)]
+    return subprocess.Popen(
+        command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+    )
+
+
+def wait_for(condition, process):
+    while not condition():
+        assert process.poll() is None
+        time.sleep(0.003)
+
+
+def test_killed_runs_resume_and_may_share_a_cache(tmp_path):
+    log = tmp_path / "log"
+    log.touch()
+    for moment in np.sort(np.random.default_rng(0).choice(np.arange(3, 30), 2, replace=False)):
+        process = start(tmp_path)
+        wait_for(lambda moment=moment: len(log.read_text().split()) >= moment, process)
+        process.kill()
+        process.communicate()
+    begun = len(log.read_text().split())
+    X, y = linear_data()
+    learner = Logged(log, pause=0.01)
+    resumed = vim.importance(X, y, learner=learner, cache=tmp_path / "cache", n_jobs=1)
+    assert begun < 50 <= len(log.read_text().split()) <= 50 + 2  # At most one is lost per kill.
+    assert_same(resumed, vim.importance(X, y, learner=Logged(log), n_jobs=1))
+
+    shared = tmp_path / "shared"
+    shared.mkdir()
+    for process in [start(shared), start(shared)]:
+        assert process.communicate()[0].strip() == resumed.to_frame().to_csv().strip()
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGINT to send.")
+def test_an_interrupt_leaves_no_workers(tmp_path):
+    log = tmp_path / "log"
+    log.touch()
+    process = start(tmp_path, pause=0.4, jobs=2)
+    wait_for(lambda: len(set(log.read_text().split())) > 1, process)
+    children = psutil.Process(process.pid).children(recursive=True)
+    process.send_signal(signal.SIGINT)
+    process.communicate()
+    assert children and process.returncode != 0
+    assert len(log.read_text().split()) < 30  # Of 50.
+    for _ in range(200):
+        if not any(map(is_alive, children)):
+            break
+        time.sleep(0.1)
+    assert not any(map(is_alive, children))
