@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import roc_curve
 
 from superlearner.core.arrays import Array
 from superlearner.measures import AUC, Sample
@@ -30,7 +29,10 @@ def roc(sample: Sample, curves: dict[str, Array], classes: Array | None, ax: Any
         for name, prediction in curves.items():
             score = np.atleast_2d(prediction.T)[code]
             label = as_text(f"{name} (AUC {AUC().evaluate(own, score).value:.3f})")
-            panel.plot(*roc_curve(y, score, sample_weight=sample.weight)[:2], label=label)
+            # An outcome completed for censoring is part case and part control.
+            ranks = np.unique(-score, return_inverse=True)[1] + 1
+            sums = [np.bincount(ranks, sample.weight * part).cumsum() for part in (1 - y, y)]
+            panel.plot(*(part / part[-1] for part in sums), label=label)
         panel.plot([0, 1], [0, 1], color="0.7", linewidth=0.8, zorder=0)
         panel.set(xlabel="1 − specificity", ylabel="Sensitivity", aspect="equal")
         if len(outcomes) > 1 and classes is not None:

@@ -12,6 +12,7 @@ from scipy import sparse
 from scipy.special import ndtr
 from sklearn.base import BaseEstimator, clone
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -91,8 +92,9 @@ def test_every_learner_allows_for_delayed_entry(learner):
     seen, times, errors = entry < T, np.array([0.5, 1, 2]), []
     for start in (entry[seen], None):
         model = ensemble([learner], cv=2).fit(X[seen], censored(T[seen], T[seen] > 0, start))
-        errors.append(np.abs(model.predict_survival(X, times) - truth(X, times)).mean())
-    assert errors[0] < 0.06 < errors[1]
+        errors.append(model.predict_survival(X, times) - truth(X, times))
+    assert abs(errors[0].mean()) < 0.03 < 0.09 < errors[1].mean()
+    assert errors[0].std() < truth(X, times).std(axis=0).min() / 2
 
 
 def test_both_ensembles_find_their_curves_when_censoring_depends_on_the_features():
@@ -163,6 +165,21 @@ class Oracle(BaseEstimator):
         return [Steps(self.times_, curve) for curve in truth(X, self.times_)]
 
 
+class Ranker(BaseEstimator):
+    def fit(self, X, y):
+        return self
+
+    def predict(self, X):
+        return -100 * X[:, 0]
+
+
+def test_an_estimator_that_gives_only_scores_gets_curves_from_a_cox_model():
+    X, y = cohort()
+    expected = ensemble([Cox(1)]).fit(X[:, :1], y).predict_survival(X[:, :1])
+    model = ensemble([Ranker()], cv=StratifiedKFold(3)).fit(X, y)
+    assert_allclose(model.predict_survival(X), expected, atol=1e-3)
+
+
 def test_outside_estimators_work_unwrapped_and_their_failures_are_named():
     X, y = cohort()
     model = ensemble([Oracle()]).fit(X, y)
@@ -212,7 +229,9 @@ def test_benchmark_scores_curves_at_each_horizon():
     assert table["estimate"]["c_index", "none"] == pytest.approx(0.5)
     assert (result.compare("super_learner", "none")["ci_low"] > 0).all()
     assert "still at risk" in str(result)
-    assert result.plot_calibration(ax=Figure().subplots()).lines
+    false, true = result.plot_roc("right", ax=Figure().subplots()).lines[0].get_data()
+    expected = table["estimate"]["auc at 0.5", "right"]
+    assert np.trapezoid(true, false) == pytest.approx(expected, abs=0.01)
 
 
 def test_benchmark_scores_delayed_entry_only_by_brier_scores():
@@ -242,6 +261,7 @@ def test_plots_show_the_curves_and_their_calibration():
         (lambda t, e: censored(t, e + 1), "event == 2.*competing events"),
         (lambda t, e: censored(t, np.where(e, "dead", "alive")), "'alive', 'dead'"),
         (lambda t, e: censored(t, e * 0), "All 300 rows are censored"),
+        (lambda t, e: censored(t * 0 + 2, e | True), "Every row has its event at time 2"),
         (lambda t, e: censored(t, e, t), "not after entry"),
         (lambda t, e: censored(t, np.where(t > 1, np.nan, e)), "is missing"),
         (lambda t, e: censored(pd.to_datetime(t), e), "Subtract the start"),

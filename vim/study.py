@@ -217,13 +217,16 @@ def _with_horizons(
             "must be a regressor. Pass survival learners as event_learner and censoring_learner."
         )
     measures = settle_horizons(measures, data.only(np.flatnonzero(live)))
-    landmarks = [
+    # Folds need events by the first horizon. Only a risk needs rows without one as well.
+    time, event, _ = data.outcome.values[live].T
+    scarce = [
         horizon
         for measure in measures.values()
-        if isinstance(measure, AtHorizon) and measure.target == "risk"
+        if isinstance(measure, AtHorizon)
         for horizon in measure.horizons
+        if measure.target == "risk" or np.mean(event * (time <= horizon)) < 0.5
     ]
-    outcome = replace(data.outcome, horizon=min(landmarks, default=None))
+    outcome = replace(data.outcome, horizon=min(scarce, default=None))
     return replace(data, outcome=outcome), measures
 
 

@@ -103,6 +103,11 @@ def read_censored(y: Array, needed: Array | None = None) -> Censored:
             f"All {len(y):,} rows are censored, so there is nothing to predict. Check that event "
             "is 1 or True for an event."
         )
+    if values[~gaps, 1].all() and not np.ptp(time[~gaps]):
+        raise ValueError(
+            f"Every row has its event at time {time[~gaps][0]:g}, so there is nothing to predict. "
+            "Check the time column."
+        )
     return Censored(values, curve_family(Grid.of(values)))
 
 

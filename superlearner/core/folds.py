@@ -91,8 +91,9 @@ def _given_splits(data: Data, cv: Any) -> Splits:
     if hasattr(cv, "split") and not isinstance(cv, str):
         takes_groups = data.clusters is not None and "groups" in _requests(cv)
         groups = {"groups": data.clusters} if takes_groups else {}
-        cv = cv.split(np.zeros((len(data), 1)), data.outcome.values, **groups)
-        cv = list(cv)
+        y = data.outcome.values
+        y = y[:, 1] if data.outcome.family.kind == "censored" else y  # Stratify on the event.
+        cv = list(cv.split(np.zeros((len(data), 1)), y, **groups))
     everything = np.arange(len(data))
     try:
         splits = [

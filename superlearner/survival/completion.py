@@ -122,7 +122,7 @@ class Completion:
                     + " Their outcomes rest on the event curve alone; use an earlier horizon."
                     * serious
                 )
-            if at_risk < _FEW_AT_RISK and self._models:
+            if at_risk < _FEW_AT_RISK:
                 doubts.append(
                     f"Only {at_risk} rows are still at risk at {horizon:g}, so intervals may be "
                     "too narrow. Use an earlier horizon."

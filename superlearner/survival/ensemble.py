@@ -69,7 +69,7 @@ class SuperLearnerSurvival(SuperLearner):
         return survival_recipe(self.learners, self.method, family, self.cv)
 
     def _check_folds(self, data: Data, splits: Any) -> list[str]:
-        if is_count(self.cv) and self.censoring_learners is not None:
+        if is_count(self.cv):
             require_spread(data, len(splits), "a censored outcome")
         return []
 
@@ -128,6 +128,9 @@ class SuperLearnerSurvival(SuperLearner):
 
 class _Censoring(SuperLearnerSurvival):
     """The same ensemble, with censoring as its event."""
+
+    def _check_folds(self, data: Data, splits: Any) -> list[str]:
+        return []  # A fold without censoring is no fault.
 
     def read(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Data:
         data = super().read(X, y, sample_weight, groups)

@@ -8,9 +8,12 @@ from sklearn.base import is_regressor
 
 from superlearner.core.arrays import Array, Columns
 from superlearner.core.data import censored
+from superlearner.core.table import Table, read_table
+from superlearner.learners.base import Model
 from superlearner.learners.outside import Outside, Preparation, fit_estimator, fresh_copy
 from superlearner.learners.training import Rows, Training
-from superlearner.survival.cohort import SurvivalLearner, grid_of
+from superlearner.survival.cohort import SurvivalLearner, grid_of, recast
+from superlearner.survival.regression import Cox
 
 
 class OutsideSurvival(SurvivalLearner):
@@ -20,7 +23,7 @@ class OutsideSurvival(SurvivalLearner):
     def ignores_weights(self) -> bool:
         return Outside(self.estimator).ignores_weights()
 
-    def learn(self, training: Training, columns: Columns) -> "_Steps":
+    def learn(self, training: Training, columns: Columns) -> Model:
         time, event, entry = training.y.T
         if (entry > 0).any():
             raise TypeError("it cannot allow for delayed entry; use the built-in learners")
@@ -31,9 +34,29 @@ class OutsideSurvival(SurvivalLearner):
         X, y = prepare(training.table, training.rows), censored(np.maximum(time, 0), event)
         fit_estimator(estimator, X, y, training.weight, training.clusters)
         estimator = getattr(estimator, "best_estimator_", estimator)
-        if not hasattr(estimator, "predict_survival_function"):
-            raise TypeError("it has no predict_survival_function, so it gives no curves to combine")
+        try:
+            estimator.predict_survival_function(X[:1])
+        except (AttributeError, ValueError):
+            # It gives only scores, which a Cox model of one column turns into curves.
+            scores = _scores(estimator, X)
+            cox = Cox(1.0).learn(recast(training, table=scores, rows=np.arange(len(y))), (0,))
+            return _Calibrated(estimator, prepare, cox)
         return _Steps(estimator, prepare, grid_of(training).times)
+
+
+def _scores(estimator: Any, X: Any) -> Table:
+    return read_table(np.reshape(estimator.predict(X), (-1, 1)))
+
+
+@dataclass
+class _Calibrated:
+    estimator: Any
+    prepare: Preparation
+    cox: Model
+
+    def predict(self, rows: Rows) -> Array:
+        scores = _scores(self.estimator, self.prepare(rows.table, rows.index))
+        return self.cox.predict(Rows(scores, np.arange(len(rows))))
 
 
 @dataclass
