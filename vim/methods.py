@@ -94,8 +94,8 @@ def _design(result: Result) -> list[str]:
     if settings["outcome"] == "censored":
         found.append(
             "Censoring was taken to be independent of the event time given all the features, and "
-            "allowed for by doubly robust one-step estimators (Wolock, Gilbert, Simon and Carone, "
-            "2023)."
+            "allowed for by doubly robust one-step estimators, from cross-fitted event and "
+            "censoring curves (Wolock, Gilbert, Simon and Carone, 2023)."
         )
     if settings["treatment_rule"]:
         found.append(

@@ -106,7 +106,8 @@ def _weights(weights: pd.DataFrame) -> str:
 def legible(result: Result) -> tuple[int | None, str]:
     """How many features one figure can hold, and a caption if that is not all."""
     count = result.keys["feature"].nunique()
-    top = _MOST_LINES if "time" in result.keys else _MOST_ROWS
+    over_time = result.keys.filter(["time", "horizon"]).nunique().gt(1).any()
+    top = _MOST_LINES if over_time else _MOST_ROWS
     return (top, f"The figure has the {top} largest of {count:,}.") if count > top else (None, "")
 
 

@@ -16,6 +16,7 @@ import openpyxl
 import pandas as pd
 import pyreadstat
 import pytest
+from click.testing import CliRunner
 from distributed import LocalCluster
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
@@ -289,6 +290,17 @@ def test_a_mistake_is_refused_in_one_line_before_fitting(study, refused, mistake
     assert message in refused(f"{IMPORTANCE} {mistake}")
     assert Path("study.csv").read_bytes() == before
     assert sorted(os.listdir()) == ["link.csv", "study.csv"]
+
+
+def test_a_full_disk_does_not_cost_the_table(study, monkeypatch):
+    def fill_the_disk(*_, **__):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(np, "savez_compressed", fill_the_disk)
+    done = CliRunner().invoke(main, f"{IMPORTANCE} --features age --save result.vim")
+    assert done.exit_code == 1
+    assert done.stderr.endswith("Error: result.vim: No space left on device.\n")
+    assert "ci_low" in done.stdout
 
 
 def test_a_missing_extra_is_named_before_fitting(study, refused, monkeypatch):

@@ -81,14 +81,14 @@ def _deliver(result: Result, given: Given) -> None:
     for lines in (result.warnings, result.notes):
         lines[:] = map(in_flags, lines)
     table = result.to_frame(**style)
-    if given.get("save"):  # First, since everything else can be remade from it.
-        result.save(given["save"])
-        outputs.wrote(given["save"])
-    if given.get("window"):
-        result.settings["window"] = as_list(given["window"])
-        first, _, last = (end.strip() for end in given["window"].partition(","))
-        result.notes.append(f"Summaries run from {first or 'the start'} to {last or 'the end'}.")
     try:
+        if given.get("save"):  # First, since everything else can be remade from it.
+            result.save(given["save"])
+            outputs.wrote(given["save"])
+        if given.get("window"):
+            result.settings["window"] = as_list(given["window"])
+            first, _, last = (end.strip() for end in given["window"].partition(","))
+            result.notes.append(f"Summaries run from {first or 'start'} to {last or 'end'}.")
         outputs.put_table(table, given["out"])
         if given.get("summary"):
             outputs.put_table(result.tables(**style)["Summaries"], given["summary"])
