@@ -11,7 +11,6 @@ from __future__ import annotations
 import argparse
 import json
 import os
-import resource
 import shutil
 import subprocess
 import sys
@@ -24,10 +23,12 @@ import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
 from threadpoolctl import threadpool_limits
 
+from benchmarks.measuring import peak_megabytes, record
+from vim import importance
+
 # vimp 2.3.6 with SL.mean, SL.glmnet, SL.ranger and SL.xgboost, five folds, sample splitting and
-# the full fit reused. The forest was timed on the same machine, to carry the figure to others.
+# the full fit reused (AUC 0.902). The forest was timed on the same machine, to carry the figure to others.
 VIMP_SECONDS = 843.0
-VIMP_AUC = 0.902
 FOREST_SECONDS = 0.56
 # Nearly all of vimp's time is CV.SuperLearner: once in full, and once without each of 13 groups.
 R_CALLS = 14
@@ -45,14 +46,12 @@ def load(folder: Path) -> tuple[pd.DataFrame, pd.Series, dict[str, list[str]]]:
 
 
 def time_ours(
-    X: pd.DataFrame, y: pd.Series, groups: dict[str, list[str]]
+    X: pd.DataFrame, y: pd.Series, groups: dict[str, list[str]] | None
 ) -> tuple[pd.DataFrame, float]:
     """Return our importance table and its seconds."""
-    import vim  # Imported here so that the baselines run without the library.
-
     with threadpool_limits(1):
         start = time.process_time()
-        frame = vim.importance(X, y, features=groups, n_jobs=1).to_frame()
+        frame = importance(X, y, features=groups, n_jobs=1).to_frame()
         return frame, time.process_time() - start
 
 
@@ -76,12 +75,6 @@ def time_r(X: pd.DataFrame, y: pd.Series, rscript: str) -> float:
     return float(output.split()[-1])
 
 
-def peak_megabytes() -> float:
-    """Return this process's peak resident memory, imports included."""
-    unit = 1 if sys.platform == "darwin" else 1024  # macOS counts bytes, Linux kibibytes.
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
-
-
 def main() -> None:
     """Run the command."""
     parser = argparse.ArgumentParser(
@@ -90,7 +83,7 @@ def main() -> None:
     add = parser.add_argument
     add("--data", type=Path, default=os.environ.get("VRC01_DATA"), help="default: $VRC01_DATA")
     add("--rscript", help="an Rscript that has SuperLearner, to time CV.SuperLearner as well")
-    add("--baselines-only", action="store_true", help="do not run our own analysis")
+    add("--singles", action="store_true", help="also leave out each of the 832 features alone")
     options = parser.parse_args()
     if options.data is None or not all((options.data / name).is_file() for name in FILES):
         sys.exit(
@@ -102,24 +95,16 @@ def main() -> None:
     X, y, groups = load(options.data)
     print(f"{len(X)} rows, {X.shape[1]} features, {len(groups)} groups")
 
-    seconds = None
-    if not options.baselines_only:  # First, so that the peak memory is ours alone.
-        frame, seconds = time_ours(X, y, groups)
-        ranked = frame.sort_values("estimate", ascending=False)
-        print(ranked[["feature", "estimate"]].round(4).to_string(index=False))
-        print(f"AUC with all features: {frame['full'].mean():.3f} (vimp: {VIMP_AUC})")
-        print(f"vim.importance: {seconds:.1f} s, peak memory {peak_megabytes():.0f} MB")
-
-    def show(label: str, baseline: float) -> None:
-        speed = f"; we are {baseline / seconds:.1f} times faster" if seconds else ""
-        print(f"{label}: {baseline:.0f} s{speed}", flush=True)
-
-    forest = time_forest(X, y)
-    print(f"RandomForestClassifier(500): {forest:.2f} s here, {FOREST_SECONDS} s beside vimp")
-    show(f"vimp's recorded {VIMP_SECONDS:.0f} s, rescaled", VIMP_SECONDS * forest / FOREST_SECONDS)
+    frame, seconds = time_ours(X, y, groups)  # First, so that the peak memory is ours alone.
+    print(frame.sort_values("estimate", ascending=False).round(4).to_string(index=False))
+    figures = {"seconds": seconds, "mb": peak_megabytes(), "auc": float(frame["full"].iloc[0])}
+    figures["forest_seconds"] = forest = time_forest(X, y)
+    figures["times_faster_than_vimp"] = VIMP_SECONDS * forest / FOREST_SECONDS / seconds
     if options.rscript:
-        call = time_r(X, y, options.rscript)
-        show(f"CV.SuperLearner, {call:.1f} s times {R_CALLS} calls", R_CALLS * call)
+        figures["times_faster_than_r_here"] = R_CALLS * time_r(X, y, options.rscript) / seconds
+    if options.singles:
+        figures["singles_over_groups"] = time_ours(X, y, None)[1] / seconds
+    record("vrc01", "groups", figures)
 
 
 if __name__ == "__main__":

@@ -18,9 +18,8 @@ from sklearn.linear_model import Ridge
 
 import vim
 from superlearner import SuperLearnerRegressor, library
-from superlearner.core import workers
+from superlearner.core import crossfit, workers
 from superlearner.core.table import Table
-from superlearner.learners import Mean
 from tests.helpers import Logged, linear_data, messy_data
 
 ROOT = Path(__file__).parents[1]
@@ -64,9 +63,12 @@ def test_the_table_is_not_sent_with_every_task(cluster, monkeypatch):
     assert 1 <= len(sent) <= 2  # For 30 tasks.
 
 
-def test_a_long_run_announces_its_size(capsys):
-    vim.importance(*linear_data(30, 420), learner={k: Mean() for k in "abcde"}, repeats=1, n_jobs=1)
-    assert "0/21100" in capsys.readouterr().err
+def test_only_a_long_run_announces_its_size(capsys, monkeypatch):
+    vim.importance(*linear_data(), learner=Ridge())
+    assert not capsys.readouterr().err
+    monkeypatch.setattr(crossfit, "_LONG_FITS", 50)
+    vim.importance(*linear_data(), learner=Ridge())
+    assert "0/60" in capsys.readouterr().err
 
 
 def test_a_dask_worker_may_die_part_way(cluster, tmp_path):

@@ -22,6 +22,7 @@ from superlearner.learners.training import Rows, Training
 _MOST_SETS = 64  # Per task: enough to share a fold's encoding, few enough to show progress.
 _HELD_CELLS = 12_000_000
 _LARGE_ROWS = 4_000
+_LONG_FITS, _LONG_ROWS = 20_000, 3_000_000
 
 
 class LearnerWarning(UserWarning):
@@ -127,7 +128,7 @@ def crossfit(
 def _progress(fits: int, rows: int) -> tqdm:
     """A bar for long work: at once if it is plainly long. A log file gets few updates."""
     logged = "ipykernel" not in sys.modules and not (sys.stderr and sys.stderr.isatty())
-    delay = 0 if fits > 20_000 or rows > 3_000_000 else 30 if logged else 2
+    delay = 0 if fits > _LONG_FITS or rows > _LONG_ROWS else 30 if logged else 2
     pace = 30 if logged else 0.2
     return tqdm(total=fits, unit=" fits", delay=delay, mininterval=pace, leave=False, smoothing=0)
 

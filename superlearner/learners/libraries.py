@@ -46,9 +46,8 @@ def library(preset: str = "default") -> Library:
     return smooth | {
         "linear_wide": Linear(max_columns=1000),
         "boosted_additive": Boosting(start="additive", effort=2),
-        "boosting": Boosting(effort=2),
         "boosting_shallow": Boosting(depth=3, effort=2, log=True),
-        "boosting_deep": Boosting(depth=10, effort=2, log=True),
+        "boosting_deep": Boosting(depth=9, effort=2),
         "forest": Forest(trees=100),
         "kernel": Kernel(refinements=0, effort=3),
         "kernel_refined": Kernel(refinements=3, effort=2, log=True),

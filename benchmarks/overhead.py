@@ -1,0 +1,98 @@
+"""What we add to outside learners' own time, beside scikit-learn and hidimstat.
+
+python -m benchmarks.overhead stacking | one-row
+python -m benchmarks.overhead loco --python PYTHON_WITH_HIDIMSTAT
+"""
+
+import json
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from timeit import repeat
+from typing import Any
+
+import click
+from sklearn.ensemble import (
+    HistGradientBoostingRegressor,
+    RandomForestRegressor,
+    StackingRegressor,
+)
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import KFold
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.tree import DecisionTreeRegressor
+
+import vim
+from benchmarks.measuring import record, seconds, table
+from superlearner import SuperLearnerRegressor
+from superlearner.core.workers import one_thread
+
+LIBRARIES: dict[str, dict[str, Any]] = {
+    "light": {
+        "ridge": Ridge(),
+        "tree": DecisionTreeRegressor(max_depth=5),
+        "neighbours": KNeighborsRegressor(),
+    },
+    "usual": {
+        "ridge": Ridge(),
+        "forest": RandomForestRegressor(30, random_state=0),
+        "boosting": HistGradientBoostingRegressor(random_state=0),
+    },
+}
+
+
+@click.group(help=__doc__)
+def main() -> None:
+    pass
+
+
+@main.command()
+def stacking() -> None:
+    for name, learners in LIBRARIES.items():
+        for rows in (300, 3000):
+            X, y = table(rows, 10)
+            pair = (
+                SuperLearnerRegressor(learners, cv=KFold(5), n_jobs=1),
+                StackingRegressor(list(learners.items()), cv=KFold(5)),
+            )
+            ours, theirs = (min(seconds(partial(m.fit, X, y)) for _ in range(3)) for m in pair)
+            record("overhead", f"stacking {name} {rows}", {"seconds": ours, "ratio": ours / theirs})
+
+
+@main.command()
+def one_row() -> None:
+    X, y = table(1000, 10)
+    for name, learners in LIBRARIES.items():
+        model = SuperLearnerRegressor(learners, n_jobs=1).fit(X, y)
+        used = [learners[k].fit(X.to_numpy(), y) for k in model.weights_.index[model.weights_ > 0]]
+        row, values = X[:1], X[:1].to_numpy()
+        calls = [partial(model.predict, row), *(partial(one.predict, values) for one in used)]
+        with one_thread():
+            ours, *theirs = (1000 * min(repeat(call, number=1, repeat=200)) for call in calls)
+        record("overhead", f"one row {name}", {"ms": ours, "extra_ms": ours - sum(theirs)})
+
+
+@main.command()
+@click.option("--python", default=sys.executable, help="An interpreter that has hidimstat.")
+def loco(python: str) -> None:
+    X, y = table(500, 6)
+    with TemporaryDirectory() as folder:
+        X.assign(y=y).to_csv(path := Path(folder, "table.csv"), index=False)
+        script = Path(__file__).parent / "peers" / "hidimstat_loco.py"
+        theirs = json.loads(subprocess.check_output([python, script, path]).splitlines()[-1])
+    learners = {"ridge": Ridge(), "boosting": HistGradientBoostingRegressor(), "stacking": None}
+    for name, learner in learners.items():
+        figures = {"hidimstat_seconds": theirs[name]}
+        for inference in ("guarded", "paired"):
+            options = {"learner": learner, "inference": inference, "n_jobs": 1}
+            work = partial(vim.importance, X, y, cv=KFold(5), **options)
+            figures[f"times_faster_{inference}"] = theirs[name] / min(
+                seconds(work) for _ in range(2)
+            )
+        record("overhead", f"loco {name}", figures)
+
+
+if __name__ == "__main__":
+    main()
