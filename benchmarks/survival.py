@@ -14,9 +14,7 @@ import resource
 import subprocess
 import sys
 import tempfile
-import time
-import warnings
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -26,11 +24,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 from sklearn.model_selection import RepeatedStratifiedKFold
-from threadpoolctl import threadpool_limits
 
 import vim
+from benchmarks.measuring import peak_megabytes, record, seconds
 from benchmarks.simulation.survival import HORIZON, draw
-from benchmarks.vrc01 import ONE_THREAD, peak_megabytes
+from benchmarks.vrc01 import ONE_THREAD
 from superlearner import SuperLearnerSurvival, censored
 from superlearner.core.censoring import curve_family, read_censored
 from superlearner.core.grid import Grid
@@ -49,27 +47,6 @@ COHORTS = {
     "rotterdam": ("dtime", "death == 1", ["death", "pid", "rtime", "recur"]),
     "nwtco": ("edrel", "rel == 1", ["rel", "seqno", "in.subcohort"]),
 }
-
-
-def record(name: str, part: str, figures: Any) -> None:
-    """Show some figures, and replace that part of results/NAME.json."""
-    path = HERE / "results" / f"{name}.json"
-    figures = json.loads(json.dumps(figures), parse_float=lambda x: float(f"{float(x):.4g}"))
-    stored = json.loads(path.read_text()) if path.exists() else {}
-    path.write_text(json.dumps(stored | {part: figures}, indent=1) + "\n")
-    click.echo(json.dumps(figures, indent=1))
-
-
-def seconds(work: Callable[[], Any], repeats: int = 1) -> float:
-    """The median CPU time."""
-    spent = []
-    with threadpool_limits(1), warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)
-        for _ in range(repeats):
-            start = time.process_time()
-            work()
-            spent.append(time.process_time() - start)
-    return median(spent)
 
 
 def load(name: str) -> tuple[pd.DataFrame, np.ndarray]:
@@ -94,7 +71,6 @@ def cohorts(python: str) -> None:
 
     Five-fold cross-validation is repeated for small cohorts, where one draw is 1% out by chance.
     """
-    figures = {}
     for name in COHORTS:
         X, y = load(name)
         numbers = pd.get_dummies(X, drop_first=True, dtype=float)
@@ -110,8 +86,8 @@ def cohorts(python: str) -> None:
             command = [python, HERE / "peers" / "sksurv_curves.py", folder]
             scores = json.loads(subprocess.check_output(command, env=os.environ | ONE_THREAD))
         ratio = scores["ours"] / min(scores["cox"], scores["forest"])
-        figures[name] = {"rows": len(y), "events": int(y["event"].sum()), **scores, "ratio": ratio}
-    record("survival", "cohorts", figures)
+        counts = {"rows": len(y), "events": int(y["event"].sum())}
+        record("survival", name, counts | scores | {"ratio": ratio})
 
 
 def _survml(rscript: str, task: str, limit: int, X: Any, y: Any, **tables: Any) -> float | None:
@@ -152,26 +128,26 @@ def speed(rscript: str, limit: int) -> None:
         CIndex().evaluate(Sample.of(curves, ones, ones, curve_family(grid)), -X[:, 0])
 
     theirs = _survml(rscript, "c_index", limit, X, y, S=S, G=G, grid={"time": times})
-    figures = {"c_index": {"ours": seconds(c_index, 21), "survML": theirs, "times": len(times)}}
+    ours = median(seconds(c_index) for _ in range(21))
+    record("survival", "C-index", {"ours": ours, "survML": theirs, "times": len(times)})
     X, y = draw(np.random.default_rng(0), 500)
-    ours = seconds(lambda: vim.importance(X, y, [0], measure=AUC(horizon=HORIZON), n_jobs=1), 3)
-    figures["analysis"] = {"ours": ours, "survML": _survml(rscript, "vim", limit, X, y)}
-    record("survival", "speed", figures | {"survML is stopped after": limit})
+    analysis = partial(vim.importance, X, y, [0], measure=AUC(horizon=HORIZON), n_jobs=1)
+    ours, theirs = median(seconds(analysis) for _ in range(3)), _survml(rscript, "vim", limit, X, y)
+    record("survival", "analysis", {"ours": ours, "survML": theirs, "limit": limit})
 
 
 @main.command()
 def scale() -> None:
     """One feature's importance for the AUC and the C-index, among 25; and the default ensemble."""
-    measures, figures = [AUC(horizon=HORIZON), CIndex(horizon=HORIZON)], {}
+    measures = [AUC(horizon=HORIZON), CIndex(horizon=HORIZON)]
     works = {
-        "importance": lambda: vim.importance(X, y, [0], measure=measures, n_jobs=1),
-        "ensemble": lambda: SuperLearnerSurvival(n_jobs=1).fit(X, y),
+        "importance": partial(vim.importance, features=[0], measure=measures, n_jobs=1),
+        "ensemble": SuperLearnerSurvival(n_jobs=1).fit,
     }
     for name, work in works.items():
         for n in (10_000, 100_000):
-            X, y = draw(np.random.default_rng(0), n)
-            figures[f"{name}, {n} rows"] = {"seconds": seconds(work), "peak MB": peak_megabytes()}
-    record("survival", "scale", figures)
+            spent = seconds(partial(work, *draw(np.random.default_rng(0), n)))
+            record("survival", f"{name}, {n} rows", {"seconds": spent, "peak MB": peak_megabytes()})
 
 
 if __name__ == "__main__":

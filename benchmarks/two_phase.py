@@ -13,8 +13,8 @@ import click
 import numpy as np
 
 import vim
+from benchmarks.measuring import record, seconds
 from benchmarks.simulation.two_phase import DESIGNS
-from benchmarks.survival import record, seconds
 
 
 @click.group(help=__doc__)
@@ -47,36 +47,39 @@ def _estimates(name: str, rng: np.random.Generator) -> dict[str, float]:
 @click.option("--replicates", default=400)
 def precision(replicates: int) -> None:
     """Standard deviations with augmentation, relative to plain weighting, with bootstrap errors."""
-    figures, rng = {}, np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     for name in DESIGNS:
         runs = [_estimates(name, rng) for _ in range(replicates)]
         values = np.array([list(run.values()) for run in runs])
         spreads = values[rng.integers(replicates, size=(1000, replicates))].std(axis=1)
         ratios, errors = values.std(axis=0) / values[:, 0].std(), (spreads / spreads[:, :1]).std(0)
-        figures[name] = {
-            label: {"ratio": ratio, "error": error}
-            for label, ratio, error in list(zip(runs[0], ratios, errors, strict=True))[1:]
-        }
-    record("two_phase", "precision", figures | {"replicates": replicates})
+        for label, ratio, error in list(zip(runs[0], ratios, errors, strict=True))[1:]:
+            figures = {"ratio": ratio, "error": error, "replicates": replicates}
+            record("two_phase", f"precision, {name}, {label}", figures)
 
 
 @main.command()
 def cost() -> None:
-    """CPU time, relative to the ordinary analysis of the observed rows, with ten features."""
-    figures, rng = {}, np.random.default_rng(0)
+    """CPU time for five of ten features, relative to an ordinary analysis of the observed rows."""
+    rng = np.random.default_rng(0)
     for name, n in (("cases100", 3000), ("cases100", 30_000), ("stratified", 10_000)):
         X, y, strata, chance, _ = DESIGNS[name][1](rng, n)
         X, observed = np.column_stack([X, rng.normal(size=(n, 7))]), rng.random(n) < chance
         X[~observed, 0] = np.nan
-        plain = seconds(partial(vim.importance, X[observed], y[observed], n_jobs=1))
-        figures[f"{name}, {observed.sum()} of {n} rows"] = {"ordinary seconds": plain} | {
-            source: seconds(partial(vim.importance, X, y, sampling=sampling, n_jobs=1)) / plain
-            for source, sampling in {
-                "strata": vim.TwoPhase(observed, strata=strata),
-                "fitted": vim.TwoPhase(observed),
-            }.items()
+        run = partial(vim.importance, features=[0, 1, 2, 3, 4], n_jobs=1)
+        works = [
+            partial(run, X[observed], y[observed]),
+            partial(run, X, y, sampling=vim.TwoPhase(observed, strata=strata)),
+            partial(run, X, y, sampling=vim.TwoPhase(observed)),
+        ]
+        # Taken in turns, so that a busy spell slows all three alike.
+        times = np.median([[seconds(work) for work in works] for _ in range(3)], axis=0)
+        figures = {
+            "ordinary seconds": times[0],
+            "strata": times[1] / times[0],
+            "fitted": times[2] / times[0],
         }
-    record("two_phase", "cost", figures)
+        record("two_phase", f"cost, {name}, {observed.sum()} of {n} rows", figures)
 
 
 if __name__ == "__main__":
