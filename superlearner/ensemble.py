@@ -369,7 +369,7 @@ class SuperLearnerClassifier(ClassifierMixin, SuperLearner):
         return self._outcome.classes
 
     def _check_folds(self, data: Data, splits: Any) -> list[str]:
-        if data.outcome.family.kind == "binary" and is_count(self.cv):
+        if data.outcome.family.kind == "binary" and (self.cv is None or is_count(self.cv)):
             require_spread(data, len(splits), "a binary outcome")
         strata, live = data.outcome.strata(), data.weight > 0
         absent = {

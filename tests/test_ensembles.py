@@ -11,9 +11,15 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyRegressor
-from sklearn.ensemble import RandomForestRegressor
+from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
 from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor, Ridge
+from sklearn.linear_model import (
+    LassoCV,
+    LinearRegression,
+    LogisticRegression,
+    PoissonRegressor,
+    Ridge,
+)
 from sklearn.model_selection import (
     GridSearchCV,
     GroupKFold,
@@ -388,3 +394,35 @@ def test_classifiers_with_any_labels():
         model = SuperLearnerClassifier([LogisticRegression(), Mean()]).fit(X, labels)
         column = list(model.classes_).index(yes)
         assert model.predict_proba(X)[y > 2, column].min() > 0.4
+
+
+@pytest.mark.parametrize("cv", [GroupKFold(3), 3])
+def test_a_learner_that_tunes_itself_keeps_its_clusters_whole(cv):
+    X, y = linear_data()
+    groups = np.arange(200) % 40
+    tuned = make_pipeline(StandardScaler(), LassoCV(cv=cv))
+    model = SuperLearnerRegressor([tuned], cv=2).fit(X, y, groups=groups)
+    expected = clone(tuned).set_params(lassocv__cv=list(GroupKFold(3).split(X, y, groups)))
+    assert_allclose(model.predict(X), expected.fit(X, y).predict(X))
+
+
+def test_estimators_that_use_names_get_them():
+    class ByName(Ridge):
+        def fit(self, X, y):
+            return super().fit(X[["dose", "site=b", "site=e"]], y)
+
+        def predict(self, X):
+            return super().predict(X[["dose", "site=b", "site=e"]])
+
+    X, y = messy_data()
+    native = HistGradientBoostingRegressor(max_iter=40, categorical_features=["site"])
+    model = SuperLearnerRegressor([ByName(), native], cv=2).fit(X[["dose", "site"]], y)
+    assert model.cv_risk_.max() < 0.2 * y.var()
+
+
+def test_default_folds_suit_few_events_and_refuse_a_single_one():
+    X, _ = numbered()
+    SuperLearnerClassifier([Recorder()]).fit(X, X[:, 0] < 3)
+    assert [(fit["predicted"] < 3).sum() for fit in Recorder.log[:-1]] == [1, 1, 1]
+    with pytest.raises(ValueError, match="only 1 events"):
+        SuperLearnerClassifier([Recorder()]).fit(X, X[:, 0] < 1)

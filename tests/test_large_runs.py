@@ -15,6 +15,8 @@ import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
 from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import vim
 from superlearner import SuperLearnerRegressor, library
@@ -124,6 +126,15 @@ def test_changed_input_is_never_served_from_the_cache(tmp_path):
     assert runs.run(learner=Logged(runs.log, alpha=2)) == 20
     assert runs.run(sample_weight=np.arange(200) + 1) == 20
     assert runs.run(random_state=1) == 20
+
+
+def test_a_learner_whose_code_changed_is_refitted(tmp_path, monkeypatch):
+    runs = Counted(tmp_path)
+    runs.run()
+    monkeypatch.setattr(Logged, "predict", lambda self, X: self.model_.predict(X) / 2)
+    assert runs.run() == 20
+    with pytest.raises(ValueError, match="lambda"):
+        runs.run(learner=make_pipeline(FunctionTransformer(lambda X: X), Ridge()))
 
 
 def test_damaged_entries_are_refitted(tmp_path):

@@ -2,7 +2,8 @@
 
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from superlearner.core.arrays import Array, Columns
-from superlearner.core.cache import Cache, fingerprint
+from superlearner.core.cache import Cache, fingerprint, identity
 from superlearner.core.outcome import Family
 from superlearner.core.table import Table
 from superlearner.core.workers import check_jobs, one_thread, run_tasks
@@ -86,16 +87,17 @@ class Fitted:
 
 def crossfit(
     table: Table, jobs: Sequence[Job], runtime: Runtime
-) -> Iterator[tuple[int, int, list[Fitted]]]:
+) -> Generator[tuple[int, int, list[Fitted]], None, None]:
     """Yield (job, feature set, one fit per split), in order, holding only a few sets at a time."""
     cache = None if runtime.cache is None else Cache(runtime.cache)
-    salt = cache and fingerprint(table.values, table.schema, _types(table))
-    batches = [(number, part) for number, job in enumerate(jobs) for part in _batches(job)]
     guided = [table.all_columns in job.sets for job in jobs]
+    data = cache and fingerprint(table.values, table.schema, _types(table))
+    salts = [cache and fingerprint(data, identity(job.library)) for job in jobs]
+    batches = [(number, part) for number, job in enumerate(jobs) for part in _batches(job)]
     tasks = (
         (table, split, replace(job, splits=(), sets=job.sets[part]), guided[number], cache, salt)
         for number, part in batches
-        for job in [jobs[number]]
+        for job, salt in [(jobs[number], salts[number])]
         for split in job.splits
     )
     total = sum(len(job.splits) * len(job.sets) * len(job.library) for job in jobs)
@@ -104,8 +106,8 @@ def crossfit(
     progress = _progress(
         total, sum(len(s.train) * len(job.sets) for job in jobs for s in job.splits)
     )
-    with one_thread(), progress:
-        results = run_tasks(_fit_sets, tasks, lambda: done / total, runtime.n_jobs, large)
+    results = run_tasks(_fit_sets, tasks, lambda: done / total, runtime.n_jobs, large)
+    with one_thread(), progress, closing(results):
         for number, part in batches:
             by_split = []
             for _ in jobs[number].splits:
@@ -157,7 +159,7 @@ def _fit_sets(
         table, split.train, split.y, split.weight, split.clusters, job.family, split.seed, guided
     )
     rows = Rows(table, split.test)
-    task = cache and fingerprint(salt, split, job.library, job.family, job.keep_models, guided)
+    task = cache and fingerprint(salt, split, job.family, job.keep_models, guided)
     fits, troubles = [], set()
     with one_thread():
         for columns in job.sets:

@@ -75,6 +75,8 @@ def make_splits(
     if available < 2:
         raise ValueError(f"Cross-validation needs at least 2 {noun}, but n_samples={available}.")
     count = min(_suitable_count(int(live.sum())), available) if cv is None else int(cv)
+    if cv is None and data.outcome.family.kind == "binary":
+        count = int(np.clip(stratum_units(strata[live], data.units[live]).min(), 2, count))
     if not 2 <= count <= available:
         raise ValueError(
             f"cv={cv} does not suit {available:,} {noun}. Use from 2 to {available:,} folds."
@@ -89,8 +91,7 @@ def _suitable_count(rows: int) -> int:
 
 def _given_splits(data: Data, cv: Any) -> Splits:
     if hasattr(cv, "split") and not isinstance(cv, str):
-        takes_groups = data.clusters is not None and "groups" in _requests(cv)
-        groups = {"groups": data.clusters} if takes_groups else {}
+        groups = {"groups": data.clusters} if data.clusters is not None and takes_groups(cv) else {}
         y = data.outcome.values
         y = y[:, 1] if data.outcome.family.kind == "censored" else y  # Stratify on the event.
         cv = list(cv.split(np.zeros((len(data), 1)), y, **groups))
@@ -119,10 +120,10 @@ def _given_splits(data: Data, cv: Any) -> Splits:
     return splits
 
 
-def _requests(splitter: Any) -> Any:
-    """The metadata a splitter uses: scikit-learn's warn when given groups that they ignore."""
+def takes_groups(splitter: Any) -> bool:
+    """scikit-learn's splitters warn when they are given groups that they ignore."""
     routing = getattr(splitter, "get_metadata_routing", None)
-    return ["groups"] if routing is None else routing().consumes("split", ["groups"])
+    return routing is None or bool(routing().consumes("split", ["groups"]))
 
 
 def require_spread(data: Data, folds: int, purpose: str, each: int = 1, where: str = "") -> None:

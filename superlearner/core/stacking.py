@@ -1,6 +1,7 @@
 """Out-of-fold predictions of a whole ensemble, on shared folds or fully nested."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import combinations, islice
 from typing import Any
@@ -80,25 +81,28 @@ def out_of_fold(
 ) -> Iterator[tuple[int, int, Stacked]]:
     """Yield (problem, feature set, result) in order, from one flat list of fits."""
     layouts = [_lay_out(data, problem) for problem in problems]
-    fitted = crossfit(data.table, [layout.job for layout in layouts], runtime)
-    for number, (problem, layout) in enumerate(zip(problems, layouts, strict=True)):
-        method, count = problem.recipe.method, len(problem.splits)
-        width = len(candidate_names(problem.recipe.library)) * problem.target.family.outputs
-        step = max(1, _SOLVED_CELLS // (width * sum(len(train) for train, _ in problem.splits)))
-        for first in range(0, len(problem.sets), step):
-            batch = [fits for *_, fits in islice(fitted, min(step, len(problem.sets) - first))]
-            failures = [_exclude_failed(fits, problem.recipe.library) for fits in batch]
-            stacks = [_stacks(problem, layout, fits) for fits in batch]
-            solved = method.solve([stack for own in stacks for stack in own])
-            for offset, fits in enumerate(batch):
-                weights = solved[offset * count : (offset + 1) * count]
-                mixed = [method.combine(fits[k].predictions, weights[k]) for k in range(count)]
-                seconds = np.sum([fit.seconds for fit in fits], axis=0)
-                result = Stacked(
-                    fits[:count], stacks[offset], weights, mixed, failures[offset], seconds
-                )
-                yield number, first + offset, result
-    next(fitted, None)
+    # Closing stops the workers, and lifts the limit on threads, even if an error is kept around.
+    with closing(crossfit(data.table, [layout.job for layout in layouts], runtime)) as fitted:
+        for number, (problem, layout) in enumerate(zip(problems, layouts, strict=True)):
+            width = len(candidate_names(problem.recipe.library)) * problem.target.family.outputs
+            step = max(1, _SOLVED_CELLS // (width * sum(len(train) for train, _ in problem.splits)))
+            for first in range(0, len(problem.sets), step):
+                batch = [fits for *_, fits in islice(fitted, min(step, len(problem.sets) - first))]
+                for offset, result in enumerate(_stacked(problem, layout, batch)):
+                    yield number, first + offset, result
+        next(fitted, None)
+
+
+def _stacked(problem: Problem, layout: _Layout, batch: list[list[Fitted]]) -> Iterator[Stacked]:
+    """Weigh the fits of several feature sets, whose small problems are solved together."""
+    method, count = problem.recipe.method, len(problem.splits)
+    failures = [_exclude_failed(fits, problem.recipe.library) for fits in batch]
+    stacks = [_stacks(problem, layout, fits) for fits in batch]
+    solved = np.split(method.solve([stack for own in stacks for stack in own]), len(batch))
+    for fits, own, weights, failed in zip(batch, stacks, solved, failures, strict=True):
+        mixed = [method.combine(fits[k].predictions, weights[k]) for k in range(count)]
+        seconds = np.sum([fit.seconds for fit in fits], axis=0)
+        yield Stacked(fits[:count], own, weights, mixed, failed, seconds)
 
 
 def _exclude_failed(fits: list[Fitted], library: Library) -> dict[str, str]:

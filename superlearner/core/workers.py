@@ -1,6 +1,6 @@
 """Where tasks run: here, in threads, in processes, or on the caller's joblib backend."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import AbstractContextManager
 from functools import cache
 from numbers import Integral
@@ -38,7 +38,7 @@ def run_tasks(
     share_done: Callable[[], float],
     n_jobs: int | None,
     large: bool,
-) -> Iterator[T]:
+) -> Generator[T, None, None]:
     """Yield ``work(*task)`` in order.
 
     Large tables go to threads, which share them and spend their time outside the interpreter.

@@ -10,7 +10,8 @@ from superlearner.core.arrays import Array, Columns
 from superlearner.core.data import censored
 from superlearner.core.table import Table, read_table
 from superlearner.learners.base import Model
-from superlearner.learners.outside import Outside, Preparation, fit_estimator, fresh_copy
+from superlearner.learners.outside import Outside, fit_estimator, fresh_copy
+from superlearner.learners.preparation import Preparation
 from superlearner.learners.training import Rows, Training
 from superlearner.survival.cohort import SurvivalLearner, grid_of, recast
 from superlearner.survival.regression import Cox
@@ -30,7 +31,7 @@ class OutsideSurvival(SurvivalLearner):
         if is_regressor(self.estimator) and not hasattr(self.estimator, "_predict_risk_score"):
             raise TypeError("a regressor cannot predict survival; use a classifier or Cox()")
         estimator = fresh_copy(self.estimator, training.seed)
-        prepare = Preparation(estimator, training.table, training.rows, columns)
+        prepare = Preparation(self.estimator, training, columns)
         X, y = prepare(training.table, training.rows), censored(np.maximum(time, 0), event)
         fit_estimator(estimator, X, y, training.weight, training.clusters)
         estimator = getattr(estimator, "best_estimator_", estimator)
