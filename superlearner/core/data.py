@@ -69,7 +69,7 @@ def read_data(
         outcome = read_censored(y, needed)
     elif outcome_type == "censored":
         raise ValueError("y must be a censored outcome. Build it with censored(time, event).")
-    elif np.ndim(y) == 2 and np.shape(y)[1] == 2:
+    elif getattr(y, "shape", ())[1:] == (2,):
         raise ValueError(
             f"y must be one column, but has shape {np.shape(y)}. For a time and an event, pass "
             "censored(time, event)."
