@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit, softmax
 from sklearn.linear_model import LinearRegression
+from sklearn.metrics import log_loss
 
 from superlearner import SuperLearnerClassifier, SuperLearnerRegressor
 from superlearner.core.data import read_data
@@ -118,3 +119,12 @@ def test_a_guided_model_never_reads_the_left_out_column(binary):
     mean = 2 * X[:, 1] + X[:, 2] ** 2
     truth = expit(1.7 * (mean - 1) / 5**0.5) if binary else mean
     assert np.mean((found[:, 0, 0] - truth) ** 2) < 0.02 * truth.var()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_heavy_tailed_counts_do_not_derail_a_logistic_fit(seed):
+    rng = np.random.default_rng(seed)
+    X = np.floor(np.exp(2 * rng.normal(size=(2000, 8))) * (rng.random((2000, 8)) < 0.3))
+    y = rng.random(2000) < expit(np.log1p(X) @ [3, -3, 2, -2, 1, 0, 0, 0] - 3)
+    for found in predictions(Additive(), X, y, X)[:, :, 0].T:
+        assert log_loss(y, found) < 0.6 * log_loss(y, np.full(2000, y.mean()))

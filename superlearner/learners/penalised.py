@@ -78,8 +78,7 @@ def solve(
         fit.link = columns.T @ fit.coefficients[live] + fit.intercept
         if linear:
             break
-        if step or link is None:
-            _backtrack(design, fit, columns, live, fit.penalties[groups[live]], before, offset)
+        _backtrack(design, fit, columns, live, fit.penalties[groups[live]], before, offset)
         moved = weight @ (fit.link - previous)[:, 0] ** 2 / fit.dispersion
         if moved < 0.25 + 0.02 * fit.freedom.sum() and (step + 1) * each >= updates - 2:
             break
@@ -162,7 +161,11 @@ def _backtrack(
     ridge, before = np.where(dropped, 0, ridge), np.where(dropped[:, None], 0, before)
     start = columns.T @ before + offset
     bar = _loss(design, start) + ridge @ before[:, 0] ** 2 / 2
-    for _ in range(10):
+    # Dropping a column can wreck the last point, and nothing may be worse than no columns at all.
+    origin = design.link.of(design.mean)
+    if bar > (null := design.parts.get("null", lambda: _loss(design, origin[None]))):
+        bar, before, offset, start = null, 0 * before, origin, origin
+    for _ in range(30):
         if _loss(design, fit.link) + ridge @ fit.coefficients[live, 0] ** 2 / 2 <= bar + 1e-6:
             break
         fit.coefficients[live] = (fit.coefficients[live] + before) / 2
