@@ -27,7 +27,7 @@ from benchmarks.measuring import peak_megabytes, record
 from vim import importance
 
 # vimp 2.3.6 with SL.mean, SL.glmnet, SL.ranger and SL.xgboost, five folds, sample splitting and
-# the full fit reused (AUC 0.902). The forest was timed on the same machine, to carry the figure to others.
+# the full fit reused (AUC 0.902). The forest, timed beside it, carries that to other machines.
 VIMP_SECONDS = 843.0
 FOREST_SECONDS = 0.56
 # Nearly all of vimp's time is CV.SuperLearner: once in full, and once without each of 13 groups.

@@ -3,8 +3,8 @@
 from superlearner.benchmarking import Benchmark, benchmark
 from superlearner.core.crossfit import LearnerWarning
 from superlearner.core.data import censored
-from superlearner.core.weights import ensemble_weights
-from superlearner.ensemble import SuperLearnerClassifier, SuperLearnerRegressor
+from superlearner.core.methods import ensemble_weights
+from superlearner.estimators import SuperLearnerClassifier, SuperLearnerRegressor
 from superlearner.learners.libraries import PRESETS, expand_grid, library, screen
 from superlearner.survival import SuperLearnerSurvival
 

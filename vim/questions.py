@@ -110,7 +110,9 @@ def leave_out(schema: Schema, features: Any) -> Question:
             f"the limit of {MOST_CELLS // len(everything):,}. Name groups of them, or a shortlist."
         )
     question = Question(
-        "importance", f"lost by leaving each {noun(groups)} out of {len(everything):,} features"
+        "importance",
+        f"lost by leaving each {noun(groups)} out of {len(everything):,} feature"
+        + "s" * (len(everything) > 1),
     )
     full = question.model(everything, "all features")
     for name, columns in groups.items():

@@ -21,10 +21,10 @@ from superlearner.core.folds import (
     require_spread,
     stratum_units,
 )
+from superlearner.core.methods import make_method
 from superlearner.core.outcome import Family
 from superlearner.core.stacking import Recipe
 from superlearner.core.table import Schema, as_pandas
-from superlearner.core.weights import make_method
 from superlearner.ensemble import SuperLearner
 from superlearner.learners.libraries import read_library
 from superlearner.measures import AtHorizon, AverageValue, IntegratedBrier, Measure

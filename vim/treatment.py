@@ -11,10 +11,10 @@ from scipy import sparse
 
 from superlearner.core.arrays import Array, effective_size, listed
 from superlearner.core.data import Data, RowReader
+from superlearner.core.methods import make_method
 from superlearner.core.outcome import BINARY, Family, Outcome, read_outcome, refuse_gaps
 from superlearner.core.stacking import Recipe, Target
 from superlearner.core.table import Schema, as_pandas
-from superlearner.core.weights import make_method
 from superlearner.learners.libraries import library
 from superlearner.nuisance import CrossFitting, FoldModels, least_chance
 

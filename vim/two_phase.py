@@ -10,10 +10,10 @@ from superlearner.core.arrays import Array, listed
 from superlearner.core.crossfit import Runtime, report_failures
 from superlearner.core.data import Data, RowReader
 from superlearner.core.folds import make_splits
+from superlearner.core.methods import make_method
 from superlearner.core.outcome import BINARY, Outcome
 from superlearner.core.stacking import Problem, Recipe, Target, out_of_fold
 from superlearner.core.table import as_numbers
-from superlearner.core.weights import make_method
 from superlearner.learners.libraries import read_library
 from vim.augmentation import Basis
 from vim.phase_one import PhaseOne

@@ -37,7 +37,7 @@ def _share_groups(estimator: Any, y: Array, groups: Array, prefix: str = "") -> 
         return {name: value for arguments in found for name, value in arguments.items()}
     if hasattr(estimator, "fit") and has_fit_parameter(estimator, "groups"):
         return {f"{prefix}groups": groups}
-    cv = getattr(estimator, "cv", None)
+    cv: Any = getattr(estimator, "cv", None)
     if is_count(cv) or cv is None and is_search(estimator):
         kind = StratifiedGroupKFold if is_classifier(estimator) else GroupKFold
         cv = kind(min(cv or 5, len(np.unique(groups))))
