@@ -19,13 +19,13 @@ import numpy as np
 import pandas as pd
 
 import vim
+from benchmarks.measuring import RESULTS, peak_megabytes, record
 from benchmarks.simulation.shapley import TRUTH, draw
-from benchmarks.vrc01 import ONE_THREAD, peak_megabytes
+from benchmarks.vrc01 import ONE_THREAD
 from superlearner.learners import Linear
 from vim.pilot import SMOOTH, WITH_TREES
 from vim.subsets import choose_subsets
 
-RESULTS = Path(__file__).parent / "results" / "shapley.json"
 ROWS, FEATURES = 1000, 10
 R_LIBRARY = ("SL.mean", "SL.glm", "SL.gam")
 
@@ -54,7 +54,7 @@ def correlated(rng: np.random.Generator, n: int, p: int) -> tuple[Any, Any, np.n
 
 def error(estimates: Any, truth: np.ndarray) -> float:
     """The root mean squared error over features."""
-    return float(np.sqrt(np.mean((np.asarray(estimates) - truth) ** 2)))
+    return round(float(np.sqrt(np.mean((np.asarray(estimates) - truth) ** 2))), 4)
 
 
 def timed(
@@ -63,7 +63,8 @@ def timed(
     X, y, truth = design(np.random.default_rng(seed), n, p)
     start = time.process_time()
     table = vim.shapley(X, y, n_jobs=1, random_state=seed, **options).to_frame(details=True)
-    return table, {"seconds": time.process_time() - start, "error": error(table["estimate"], truth)}
+    seconds = round(time.process_time() - start, 2)
+    return table, {"seconds": seconds, "error": error(table["estimate"], truth)}
 
 
 def averaged(designs: list[Any], replicates: int, **options: Any) -> dict[str, Any]:
@@ -71,15 +72,8 @@ def averaged(designs: list[Any], replicates: int, **options: Any) -> dict[str, A
     figures: dict[str, Any] = {"replicates": replicates}
     for design in designs:
         runs = pd.DataFrame(timed(design, seed, **options)[1] for seed in range(replicates))
-        figures[design.__name__] = runs.mean().to_dict()
+        figures[design.__name__] = runs.mean().round(4).to_dict()
     return figures
-
-
-def record(part: str, figures: Any) -> None:
-    stored = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
-    rounded = json.loads(json.dumps(figures), parse_float=lambda text: float(f"{float(text):.4g}"))
-    RESULTS.write_text(json.dumps(stored | {part: rounded}, indent=1) + "\n")
-    click.echo(json.dumps(rounded, indent=1))
 
 
 @click.group(help=__doc__)
@@ -97,7 +91,7 @@ def libraries(replicates: int) -> None:
         name: averaged([published, interacting], replicates, learner=learner, max_subsets=42)
         for name, learner in choices.items()
     }
-    record("libraries", figures)
+    record("shapley", "libraries", figures)
 
 
 @main.command()
@@ -108,7 +102,7 @@ def budgets(replicates: int) -> None:
         most: averaged([correlated], replicates, learner=Linear(), max_subsets=most)
         for most in (42, 64, 128, 256, 1024)
     }
-    record("budgets", figures)
+    record("shapley", "budgets", figures)
 
 
 @main.command()
@@ -118,9 +112,14 @@ def wide(rows: int) -> None:
     table, figures = timed(published, 0, rows, 200)
     table, noise = table[: len(TRUTH)].set_index("feature"), table[len(TRUTH) :]
     figures |= {"rows": rows, "megabytes": peak_megabytes()}
-    shown = table[["estimate", "ci_low", "ci_high", "sampling_share"]].to_dict("index")
-    rejected, largest = int((noise["p_value"] < 0.05).sum()), noise["estimate"].abs().max()
-    record("wide", figures | shown | {"noise": {"rejected": rejected, "largest": largest}})
+    shown = table[["estimate", "ci_low", "ci_high", "sampling_share"]].round(4).to_dict("index")
+    rejected, largest = (
+        int((noise["p_value"] < 0.05).sum()),
+        round(noise["estimate"].abs().max(), 4),
+    )
+    record(
+        "shapley", "wide", figures | shown | {"noise": {"rejected": rejected, "largest": largest}}
+    )
 
 
 @main.command()
@@ -128,7 +127,7 @@ def wide(rows: int) -> None:
 def vimp(rscript: str | None) -> None:
     """The defaults against vimp's sp_vim with a like library, on one data set."""
     if rscript is None:
-        theirs = json.loads(RESULTS.read_text())["vimp"]["sp_vim"]
+        theirs = json.loads((RESULTS / "shapley.json").read_text())["vimp"]["sp_vim"]
     else:
         X, y, truth = published(np.random.default_rng(0), ROWS, FEATURES)
         with tempfile.TemporaryDirectory() as folder:
@@ -141,7 +140,7 @@ def vimp(rscript: str | None) -> None:
         theirs |= {"library": R_LIBRARY, "estimates": estimates}
     ours = min((timed(published)[1] for _ in range(2)), key=lambda run: run["seconds"])
     speed_up = theirs["seconds"] / ours["seconds"]
-    record("vimp", {"sp_vim": theirs, "ours": ours, "speed_up": speed_up})
+    record("shapley", "vimp", {"sp_vim": theirs, "ours": ours, "speed_up": speed_up})
 
 
 if __name__ == "__main__":

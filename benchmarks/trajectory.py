@@ -2,20 +2,19 @@
 
     python -m benchmarks.trajectory
 
+Run it on an idle machine: boosting's threads slow each other badly on a busy one.
 It also checks that small risks stay calibrated, and writes results/trajectory.json.
 """
 
-import json
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import threadpool_limits
 
-from benchmarks.vrc01 import peak_megabytes
+from benchmarks.measuring import peak_megabytes, record
 from examples.health_records import simulate, study
 
 CORES, ALLOWED_FITS, TIMED_FITS = 2, 20, 3
@@ -42,14 +41,9 @@ def main() -> None:
     visits["predicted"] = result.predictions.iloc[:, -1]
     bands = pd.cut(visits["risk"], [0, 0.0015, 0.003, 0.01, 0.03, 1]).astype(str)
     calibration = visits.groupby(bands)[["risk", "predicted", "attempt"]].mean().round(5)
-    figures = {
-        "trajectory": ours,
-        f"{ALLOWED_FITS} boosting fits": allowed,
-        "by true risk": calibration.to_dict("index"),
-    }
-    text = json.dumps(figures, indent=1)
-    (Path(__file__).parent / "results" / "trajectory.json").write_text(text + "\n")
-    print(text)
+    record("trajectory", "ours", ours)
+    record("trajectory", f"{ALLOWED_FITS} boosting fits", allowed)
+    record("trajectory", "by true risk", calibration.to_dict("index"))
 
 
 if __name__ == "__main__":

@@ -34,7 +34,7 @@ def simulate(share: float = 1.0, seed: int = 0) -> pd.DataFrame:
     distress = rng.standard_normal(len(visits))[person]
     prior = distress + rng.standard_normal(len(visits))[person] > 2.4
     item = np.digitize(0.6 * distress + 0.8 * rng.standard_normal(len(person)), [0.7, 1.3, 1.8])
-    risk = expit(-6.9 + 2.2 * np.exp(-(age - 11) / 20) + 0.2 * female + 1.8 * prior + 0.65 * item)
+    risk = expit(-7 + 2.2 * np.exp(-(age - 11) / 20) + 0.2 * female + 1.8 * prior + 0.65 * item)
     return pd.DataFrame(
         {
             "person": person,

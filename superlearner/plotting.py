@@ -58,7 +58,8 @@ def forest(
 ) -> Any:
     """Estimates with intervals, a panel per measure and a colour for each of the ``series``."""
     first = table[table["measure"] == table["measure"].iloc[0]]
-    ranked = first.groupby(label, sort=False)["estimate"].mean().sort_values(kind="stable")
+    order = "rank" if "rank" in first else "estimate"  # A table may bring its own order.
+    ranked = first.groupby(label, sort=False)[order].mean().sort_values(kind="stable")
     place = {name: position for position, name in enumerate(ranked.index)}
     names = [as_text(name) for name in place]
     if len(set(names)) < len(names):

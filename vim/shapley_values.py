@@ -27,7 +27,8 @@ class ShapleyResult(Result):
             return super().plot(level, adjust, top, ax)
         table, series = self._plotted(level, adjust, top)
         beside = self.leave_out(level, adjust=adjust).loc[table.index]
-        both = pd.concat([table.assign(by="Shapley value"), beside.assign(by="leaving out")])
+        table = table.assign(by="Shapley value", rank=table["estimate"])
+        both = pd.concat([table, beside.assign(by="leaving out")])
         return forest(both, "feature", self._axis_titles(level), ["by", *series], True, ax)
 
     def leave_out(

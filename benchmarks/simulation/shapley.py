@@ -41,4 +41,5 @@ def analyse(rng: np.random.Generator, n: int, p: int, **options: Any) -> pd.Data
     return table.assign(quantity=quantity, method="guarded", truth=quantity.map(TRUTH).fillna(0))
 
 
-CELLS = [Cell("3", n, partial(analyse, p=10)) for n in (500, 4000)]
+# The least budget is three times as quick, and leans hardest on the subsets' standard error.
+CELLS = [Cell("3-least-budget", n, partial(analyse, p=10, max_subsets=42)) for n in (500, 4000)]

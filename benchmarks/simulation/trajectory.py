@@ -92,5 +92,4 @@ CELLS = [
         for name, missing in (("balanced", 0), ("missing", 0.4))
     ),
     Cell("flat", 1000, partial(_linear, rho=0.5, missing=0.4, flat=True, features=("X1",))),
-    Cell("5-default-library", 1000, partial(analyse, rho=0.5, missing=0.4, features=("X2", "X8"))),
 ]
