@@ -144,3 +144,11 @@ def test_a_part_of_the_simulation_study_holds_its_level(tmp_path):
     assert guarded["coverage"].mean() > 0.88  # Three Monte Carlo errors below 95%.
     assert guarded.loc[guarded["truth"] == 0, "rejection"].mean() < 0.14
     assert guarded["width"].iloc[1] < 0.5 * split["width"].iloc[1]
+
+
+def test_a_useless_reduced_model_keeps_its_least_standard_error_beside_a_strong_full_one():
+    y, constant = np.arange(100) % 2, np.full(100, 0.5)
+    nearly_constant = np.where(np.arange(100) < 1, 0.6, 0.5)
+    reduced = {"useless": nearly_constant, "none": constant}
+    table = vim.importance_from_predictions(y, y, reduced, inference="guarded").to_frame()
+    assert_allclose(table["se"], [((1 / 50 + 1 / 50) / 6) ** 0.5, 0], atol=1e-9)

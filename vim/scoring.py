@@ -83,14 +83,17 @@ class Scorer:
         return self.measure.doubt(self.sample, self._own(self._sides[0], prediction))
 
     def least_se(self, full: Estimate, reduced: Estimate, chance: float) -> float:
-        """The measure's least standard error, where a contrast is near chance against chance.
+        """The measure's least standard error, where a fitted side is no better than chance.
 
-        It describes useless predictors, so it fades out as the estimate leaves them behind.
+        That side is the reduced one, unless it is constant and so has no error; then it may be the
+        full one. The bound fades out as the side leaves chance behind.
         """
         least = self._least
-        if not least or reduced.value > chance + least:
+        if not least:
             return 0.0
-        return least * float(np.clip(2 - (full.value - reduced.value) / (3 * least), 0, 1))
+        constant = abs(reduced.value - chance) < 1e-9 * least
+        lead = (full.value - chance) / 3 if constant else reduced.value - chance
+        return least * float(np.clip(2 - lead / least, 0, 1))
 
     @cached_property
     def _least(self) -> float:
