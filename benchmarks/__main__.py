@@ -1,0 +1,22 @@
+"""python -m benchmarks: every speed benchmark that needs no peer outside this environment."""
+
+import subprocess
+import sys
+
+COMMANDS = (
+    "ensembles --contenders default sklearn --force",
+    "ensembles --contenders default --report",
+    "features",
+    "overhead stacking",
+    "overhead one-row",
+    "command_line",
+    "survival scale",
+    "two_phase cost",
+    "trajectory",
+    "scale workers",
+)
+
+for command in COMMANDS:
+    module, *arguments = command.split()
+    print(f"\n# {command}", flush=True)
+    subprocess.run([sys.executable, "-m", f"benchmarks.{module}", *arguments], check=True)
