@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 
 from superlearner.plotting import save_plot
-from vim.result import Result, formatted
+from vim.result import MOST_LINES, Result, formatted
 
-_MOST_ROWS, _MOST_LINES = 60, 10
+_MOST_ROWS = 60
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2024; background: #fff;
        max-width: 66rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere; }
@@ -107,7 +107,7 @@ def legible(result: Result) -> tuple[int | None, str]:
     """How many features one figure can hold, and a caption if that is not all."""
     count = result.keys["feature"].nunique()
     over_time = result.keys.filter(["time", "horizon"]).nunique().gt(1).any()
-    top = _MOST_LINES if over_time else _MOST_ROWS
+    top = MOST_LINES if over_time else _MOST_ROWS
     return (top, f"The figure has the {top} largest of {count:,}.") if count > top else (None, "")
 
 

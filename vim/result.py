@@ -18,6 +18,7 @@ from vim.summaries import Clock
 from vim.trajectory_plot import draw_trajectories
 
 _SHOWN_ROWS = 60
+MOST_LINES = 10  # More than there are colours cannot be told apart.
 
 
 class Scale(NamedTuple):
@@ -155,15 +156,32 @@ class Result:
     ) -> Any:
         """A forest plot, a panel per measure, of all features or the ``top`` ones; returns axes.
 
-        A measure with several horizons is drawn against them instead.
+        A measure with several horizons is drawn against them instead, by default for the ten
+        largest features.
         """
         table, series = self._plotted(level, adjust, top)
         if "horizon" in series and table.groupby("measure")["horizon"].nunique().max() > 1:
             clock = Clock(pd.Index(np.unique(table["horizon"])), "Horizon")
-            lines = ["feature", *(key for key in series if key != "horizon")]
-            table = table.assign(time=table["horizon"]).sort_values("time", kind="stable")
-            return draw_trajectories(table, lines, self._axis_titles(level), clock, False, ax)
+            return self._plot_lines("horizon", clock, False, level, adjust, top, ax)
         return forest(table, "feature", self._axis_titles(level), series, "full" in table, ax)
+
+    def _plot_lines(
+        self,
+        against: str,
+        clock: Clock,
+        trend: bool,
+        level: float,
+        adjust: str | None,
+        top: int | None,
+        ax: Any,
+    ) -> Any:
+        table, series = self._plotted(level, adjust, top or MOST_LINES)
+        table = table.assign(time=table[against]).sort_values("time", kind="stable")
+        lines = ["feature", *(key for key in series if key != against)]
+        axes = draw_trajectories(table, lines, self._axis_titles(level), clock, trend, ax)
+        if top is None and (count := self.keys["feature"].nunique()) > MOST_LINES:
+            np.ravel(axes)[0].set_title(f"The {MOST_LINES} largest of {count:,} features")
+        return axes
 
     def _plotted(
         self, level: float, adjust: str | None, top: int | None

@@ -27,7 +27,7 @@ class Tally:
             self.doubts[model] = self.scorer.doubt(prediction)
         if not np.isnan(self.half_size[model]):
             value = self.values[model]
-            least = self.scorer.measure.least_gain(self.scorer.sample, value) if model else 0.0
+            least = self.scorer.least_gain(value) if model else 0.0
             gain = value - self.half_size[model]
             gained = replace(estimates[0], gain=max(gain, least) if least else gain)
             estimates = (gained, gained)

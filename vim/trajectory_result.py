@@ -10,7 +10,6 @@ import pandas as pd
 from vim.contrast import Contrast, combination
 from vim.result import Result
 from vim.summaries import SUMMARIES, Clock, summary_weights
-from vim.trajectory_plot import draw_trajectories
 
 _COUNTS = ("period", "rows", "people", "events")
 
@@ -130,12 +129,9 @@ class TrajectoryResult(Result):
     ) -> Any:
         """Each trajectory with intervals and its ``trend`` line, a panel per measure; returns axes.
 
-        ``top`` keeps the features with the largest mean.
+        ``top`` keeps the features with the largest mean; by default, ten.
         """
-        table, series = self._plotted(level, adjust, top)
-        series = ["feature", *(key for key in series if key != "time")]
-        titles = self._axis_titles(level)
-        return draw_trajectories(table, series, titles, self._clock(None), trend, ax)
+        return self._plot_lines("time", self._clock(None), trend, level, adjust, top, ax)
 
     def _clock(self, unit: str | None) -> Clock:
         return Clock(pd.Index(self.times["time"]), self.settings["time"], unit)
