@@ -168,9 +168,10 @@ def test_an_unwritable_cache_is_refused_before_fitting(tmp_path):
 
 
 SCRIPT = """
-import sys, vim
+import signal, sys, vim
 from pathlib import Path
 from tests.helpers import Logged, linear_data
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background shell ignores it.
 folder, pause, jobs = Path(sys.argv[1]), float(sys.argv[2]), int(sys.argv[3])
 learner = Logged(folder / "log", pause=pause)
 result = vim.importance(*linear_data(), learner=learner, cache=folder / "cache", n_jobs=jobs)

@@ -5,6 +5,7 @@ from importlib import import_module
 from pathlib import Path
 
 import click
+import pandas as pd
 
 from benchmarks.simulation.runner import REPLICATES, run, stored, summarise
 
@@ -26,6 +27,9 @@ def main(topic: str, patterns: list[str], replicates: int, folder: Path, report:
     table = summarise(stored(cells, folder / topic))
     if report:
         path = REPLICATES.parent / "results" / f"simulation_{topic}.csv"
+        if path.exists():  # Cells that were not run here keep their published rows.
+            both = pd.concat([table, pd.read_csv(path)])
+            table = both.drop_duplicates(["design", "n", "quantity", "method"])
         table.to_csv(path, index=False, float_format="%.4g")
     click.echo(table.round(3).to_string(index=False))
 
