@@ -90,4 +90,4 @@ class Logged(RegressorMixin, BaseEstimator):
         return self
 
     def predict(self, X):
-        return self.model_.predict(X)
+        return self.model_.predict(np.ascontiguousarray(X))

@@ -193,7 +193,7 @@ def wait_for(condition, process):
 
 
 def test_killed_runs_resume_and_may_share_a_cache(tmp_path):
-    log = tmp_path / "log"
+    log = Path(str(tmp_path)) / "log"  # Built as the script builds it: pickles keep the pieces.
     log.touch()
     for moment in np.sort(np.random.default_rng(0).choice(np.arange(3, 30), 2, replace=False)):
         process = start(tmp_path)
