@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import CancelledError
 from pathlib import Path
 
 import joblib
@@ -237,3 +238,17 @@ def test_an_interrupt_leaves_no_workers(tmp_path):
             break
         time.sleep(0.1)
     assert not any(map(is_alive, children))
+
+
+def test_cancelled_tasks_are_sent_again():
+    cancelled = []
+
+    def work(number):
+        if number == 3 and not cancelled:
+            cancelled.append(number)
+            raise CancelledError
+        return number
+
+    tasks = [(number,) for number in range(8)]
+    assert list(workers.run_tasks(work, tasks, lambda: 0, 2, large=True)) == list(range(8))
+    assert cancelled

@@ -1,6 +1,8 @@
 """Where tasks run: here, in threads, in processes, or on the caller's joblib backend."""
 
+from collections import deque
 from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import CancelledError
 from contextlib import AbstractContextManager
 from functools import cache
 from numbers import Integral
@@ -13,6 +15,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
+_ATTEMPTS = 5
 _PROBE_SECONDS = 0.1
 _WORTH_PROCESSES = 5.0  # Seconds of work left that repay starting them.
 
@@ -60,10 +63,20 @@ def run_tasks(
         else:
             return
     streams = getattr(backend, "supports_return_generator", False) or not chosen
-    parallel = Parallel(
-        n_jobs,
-        prefer="threads" if large and not chosen else None,
-        return_as="generator" if streams else "list",
-        batch_size=1,
-    )
-    yield from parallel(delayed(work)(*task) for task in tasks)
+    waiting = deque(tasks)
+    for attempts_left in reversed(range(_ATTEMPTS)):
+        parallel = Parallel(
+            n_jobs,
+            prefer="threads" if large and not chosen else None,
+            return_as="generator" if streams else "list",
+            batch_size=1,
+        )
+        try:
+            for result in parallel([delayed(work)(*task) for task in waiting]):
+                waiting.popleft()
+                yield result
+            return
+        except CancelledError:
+            # Dask cancels tasks whose table was only on a worker that died, so send it again.
+            if not attempts_left:
+                raise
