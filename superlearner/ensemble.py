@@ -32,7 +32,7 @@ from superlearner.core.table import read_table
 from superlearner.core.versions import Versioned
 from superlearner.core.weights import Stack, learner_risks
 from superlearner.learners.base import Model
-from superlearner.learners.libraries import candidate_names, read_library
+from superlearner.learners.libraries import Library, candidate_names, read_library
 from superlearner.learners.training import Rows
 
 
@@ -90,8 +90,10 @@ class SuperLearner(Versioned):
             Split.of(train, test, y, weight, data.clusters, seed + k)
             for k, (train, test) in enumerate(splits)
         ]
-        job = Job(recipe.library, data.outcome.family, folds, [data.table.all_columns])
-        ((*_, fits),) = crossfit(data.table, [job], runtime)
+        jobs = [Job(recipe.library, data.outcome.family, folds, [data.table.all_columns])]
+        if self.cache is None:  # A cached refit must be the same task on every run.
+            jobs.append(replace(_refit(recipe.library, data, seed), spare=True))
+        fits, *refits = (fits for *_, fits in crossfit(data.table, jobs, runtime))
         rows = np.concatenate([test for _, test in splits])
 
         self._schema, self._outcome = data.table.schema, replace(data.outcome, values=y[:0])
@@ -101,7 +103,7 @@ class SuperLearner(Versioned):
             np.concatenate([fit.predictions for fit in fits]), y[rows], weight[rows]
         )
         self._seconds = np.sum([fit.seconds for fit in fits], axis=0)
-        self._models: dict[str, Model] = {}
+        self._models: dict[str, Model] = refits[0][0].models if any(refits) else {}
         self.failures_ = {name: why for fit in reversed(fits) for name, why in fit.failures.items()}
         self.n_features_in_ = data.table.shape[1]
         self.__dict__.pop("feature_names_in_", None)
@@ -133,17 +135,7 @@ class SuperLearner(Versioned):
                     f"This method gives weight to {', '.join(absent)}, which had none and so was "
                     "not refitted. Pass the training X and y as well."
                 )
-            rows = np.arange(len(data))
-            # Predicting some training rows exposes a refit that gives NaN.
-            split = Split.of(
-                rows,
-                rows[:: 1 + len(rows) // 64],
-                data.outcome.values,
-                data.weight,
-                data.clusters,
-                self._seed,
-            )
-            job = Job(absent, data.outcome.family, [split], [data.table.all_columns], True)
+            job = _refit(absent, data, self._seed)
             ((*_, (fit,)),) = crossfit(data.table, [job], Runtime(1, self.cache))
             self._models |= fit.models
             self.failures_ |= fit.failures
@@ -244,3 +236,10 @@ class SuperLearner(Versioned):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
         return tags
+
+
+def _refit(library: Library, data: Data, seed: int) -> Job:
+    rows = np.arange(len(data))
+    tried = rows[:: 1 + len(rows) // 64]  # Predicting some exposes a refit that gives NaN.
+    split = Split.of(rows, tried, data.outcome.values, data.weight, data.clusters, seed)
+    return Job(library, data.outcome.family, [split], [data.table.all_columns], keep_models=True)

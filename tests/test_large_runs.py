@@ -1,11 +1,14 @@
 """Clusters, caches and interruptions."""
 
 import os
+import pickle
 import signal
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import CancelledError
+from itertools import islice
 from pathlib import Path
 
 import joblib
@@ -21,9 +24,9 @@ from sklearn.preprocessing import FunctionTransformer
 
 import vim
 from superlearner import SuperLearnerRegressor, library
-from superlearner.core import crossfit, workers
+from superlearner.core import crew, crossfit, workers
 from superlearner.core.table import Table
-from tests.helpers import Logged, linear_data, messy_data
+from tests.helpers import Broken, Logged, linear_data, messy_data
 
 ROOT = Path(__file__).parents[1]
 
@@ -84,8 +87,9 @@ def test_a_dask_worker_may_die_part_way(cluster, tmp_path):
 
 
 def test_local_processes_give_the_serial_numbers(monkeypatch, tmp_path):
-    monkeypatch.setattr(workers, "_PROBE_SECONDS", 0)
-    monkeypatch.setattr(workers, "_WORTH_PROCESSES", 0)
+    monkeypatch.setattr(crew, "_PROBE_SECONDS", 0)
+    monkeypatch.setattr(crew, "_WORTH_PROCESSES", 0)
+    crew._processes(1, os.getpid()).submit(crew.step).result()  # Else this run would not wait.
     X, y = messy_data(200)
     learners = library("fast") | {"logged": Logged(tmp_path / "log")}
     result = vim.importance(X, y, ["site"], learner=learners, n_jobs=2)
@@ -249,6 +253,68 @@ def test_cancelled_tasks_are_sent_again():
             raise CancelledError
         return number
 
-    tasks = [(number,) for number in range(8)]
-    assert list(workers.run_tasks(work, tasks, lambda: 0, 2, large=True)) == list(range(8))
+    tasks = [crew.Task(work, (number,)) for number in range(8)]
+    with joblib.parallel_config(backend="threading"):
+        assert list(workers.run_tasks(tasks, 2, True, lambda done: None)) == list(range(8))
     assert cancelled
+
+
+def test_an_interrupt_stops_a_thread_part_way_through_its_task():
+    begun, ends = threading.Event(), []
+
+    def work():
+        if threading.current_thread() is threading.main_thread():
+            assert begun.wait(60)
+            raise KeyboardInterrupt
+        try:
+            for _ in range(6000):
+                begun.set()
+                crew.step()
+                time.sleep(0.01)
+            ends.append("finished")
+        finally:
+            ends.append("left")
+
+    before = set(threading.enumerate())
+    with pytest.raises(KeyboardInterrupt):
+        list(workers.run_tasks([crew.Task(work, ())] * 4, 2, True, lambda done: None))
+    for thread in set(threading.enumerate()) - before:
+        thread.join()
+    assert ends == ["left"]
+
+
+def test_progress_counts_each_fit_once_and_errors_arrive_in_order():
+    def work(number):
+        crew.step(2)
+        return 1 / number
+
+    counted = []
+    tasks = [crew.Task(work, (number,), 5) for number in (4, 2, 1)]
+    assert list(workers.run_tasks(tasks, 2, True, counted.append)) == [0.25, 0.5, 1]
+    assert sum(counted) == 15
+    results = workers.run_tasks([*tasks, crew.Task(work, (0,))], 2, True, counted.append)
+    assert list(islice(results, 3)) == [0.25, 0.5, 1]
+    with pytest.raises(ZeroDivisionError):
+        next(results)
+
+
+def test_a_spare_task_runs_only_on_an_idle_worker():
+    spared = threading.Event()
+    spare = crew.Task(lambda: spared.set() or "spare", (), spare=True)
+    alone = workers.run_tasks([crew.Task(str, (1,)), spare], 1, True, lambda done: None)
+    assert list(alone) == ["1", None]
+    helped = workers.run_tasks([crew.Task(spared.wait, (60,)), spare], 2, True, lambda done: None)
+    assert list(helped) == [True, "spare"]
+
+
+def test_refitting_on_a_spare_worker_changes_nothing():
+    X, y = messy_data(400)
+    # It earns no weight and fails only on all the rows, so a serial fit never sees it fail.
+    X["dose"] *= -1
+    learners = library() | {"unused": Broken(rows=400)}
+    serial = SuperLearnerRegressor(learners, n_jobs=1).fit(X, y)
+    with joblib.parallel_config(backend="threading"):  # A backend runs every task.
+        spared = SuperLearnerRegressor(learners, n_jobs=2).fit(X, y)
+    assert serial.weights_["unused"] == 0 and not spared.failures_
+    assert np.array_equal(serial.predict(X), spared.predict(X))
+    assert len(pickle.dumps(spared)) < 1.05 * len(pickle.dumps(serial))

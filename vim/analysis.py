@@ -12,7 +12,6 @@ from vim.contrast import Contrast
 from vim.fitting import fit_passes
 from vim.models import Models
 from vim.passes import Pass, plan_passes
-from vim.pilot import with_quick_library
 from vim.questions import Question
 from vim.reporting import Findings, conclude
 from vim.result import Result
@@ -22,8 +21,6 @@ from vim.study import Study, draw_folds
 def analyse(study: Study, question: Question) -> Result:
     draws = draw_folds(study)
     findings = Findings(warnings=check_features(study.data, question))
-    if question.kind == "shapley" and study.options.learner is None:
-        study = with_quick_library(study, question, draws)
     passes = plan_passes(study, question, draws)
     models = fit_passes(study, question, draws, passes)
     _review(study, [one for one in passes if one.draw == 0], models, findings)

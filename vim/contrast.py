@@ -89,12 +89,15 @@ def margins(contrast: Contrast, inference: str, df: float) -> Margins:
         unpaired = _row_variance(full) + _row_variance(reduced)
         variance = max(variance + 2 * _FLOOR**2 * unpaired, contrast.least_se**2)
         below = _GAINS * max(-difference.gain, 0)
-        if difference.value > 0 and unpaired:
-            # A real effect makes the models unlike, and then their shortfalls need not cancel.
-            unlikeness = min(_row_variance(difference) / unpaired, 1)
-            credit = max(1 - _GAINS * unlikeness * max(reduced.gain, 0) / difference.value, 0.5)
+        # A real effect makes the models unlike, and then neither their shortfalls cancel, nor
+        # the noise of their training, which influence values take as given.
+        unlikeness = min(_row_variance(difference) / unpaired, 1) if unpaired else 0.0
+        noise = float(unlikeness * difference.changes @ difference.changes) ** 0.5
+        if difference.value > 0:
+            shortfall = _GAINS * unlikeness * max(reduced.gain, 0)
+            credit = max(1 - (shortfall + noise) / difference.value, 0.5)
         # True importance is not negative, so a negative estimate is itself a sign of bias.
-        above += max(-difference.value, 0)
+        above += noise + max(-difference.value, 0)
     if inference == "guarded" and contrast.two_sided:
         below, above, credit = _GAINS * abs(difference.gain), _GAINS * abs(difference.gain), 1.0
     return Margins(difference.value, variance**0.5 * inflation(df), below, above, credit)

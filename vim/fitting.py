@@ -21,7 +21,7 @@ def fit_passes(study: Study, question: Question, draws: Draws, passes: list[Pass
         models.failures = stacked.failures | models.failures
         for tally in one.tallies:
             if halved:
-                tally.half_size[model] = tally.scorer.score(prediction)[0].value
+                tally.add_half_size(model, prediction)
             else:
                 tally.add(model, prediction)
         if not halved:

@@ -73,13 +73,14 @@ def _survival_goals(study: Study, fitting: CrossFitting) -> list[Goal]:
 
     data, everyone = fitting.data, np.flatnonzero(fitting.data.weight)
     by_fold = {key: np.zeros((len(fitting.splits), len(data))) for key in shared}
-    for k in range(len(fitting.splits)):
+    scored, goals = np.zeros((len(data), len(completion.grid))), []
+    for k, (_, test) in enumerate(fitting.splits):
         curves = completion.curves(k, everyone)
+        scored[test] = curves[np.searchsorted(everyone, test)]
         for (target, horizon), measures in shared.items():
             grid, first = grids[horizon], next(iter(measures.values()))
             by_fold[target, horizon][k, everyone] = first.summary(curves[:, : len(grid)], grid)
 
-    scored, goals = completion.out_of_fold(), []
     for (target, horizon), measures in shared.items():
         grid, values = grids[horizon], by_fold[target, horizon]
         scorings = [

@@ -4,7 +4,7 @@ import numpy as np
 
 from vim.result import Result
 
-_FRAMEWORK = "(Williamson, Gilbert, Simon and Carone, 2022)"
+_FRAMEWORK = "(Williamson, Gilbert, Simon and Carone, 2023)"
 _WEIGHTING = {
     "Method": "the convex combination with the least cross-validated squared error",
     "NonNegativeLeastSquares": "weights from non-negative least squares, scaled to sum to one",

@@ -50,9 +50,10 @@ def plan_passes(study: Study, question: Question, draws: Draws) -> list[Pass]:
                 recipe = study.options.recipe(goal.target.family)
                 recipe = replace(recipe, library=with_guidance(recipe.library))
                 problem = Problem(recipe, goal.target, splits, list(question.sets), seed)
-                tallies = [
-                    Tally(Scorer(s, data, rows, fold, half), question) for s in goal.scorings
-                ]
+                # Inverse probabilities, in the outcome or as weights, let a few rows sway a fit.
+                noisy = goal.target.by_fold is not None or data.weighted
+                scorers = [Scorer(scoring, data, rows, fold, half) for scoring in goal.scorings]
+                tallies = [Tally(scorer, question, noisy) for scorer in scorers]
                 passes.append(Pass(draw, period, goal, problem, rows, tallies))
     return passes
 

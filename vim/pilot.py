@@ -8,16 +8,18 @@ from superlearner.learners.libraries import Library
 from vim.fitting import fit_passes
 from vim.passes import plan_passes
 from vim.questions import Question, Row, union
-from vim.study import Draws, Study
+from vim.study import Draws, Study, draw_folds
 
 SMOOTH: Library = {"mean": Mean(), "linear": Linear(), "additive": Additive()}
 WITH_TREES: Library = SMOOTH | {"boosting": Boosting(effort=0.5)}
 _EVIDENCE = 2.0  # Standard errors.
 
 
-def with_quick_library(study: Study, question: Question, draws: Draws) -> Study:
+def with_quick_library(study: Study, question: Question) -> Study:
     """Trees double the time, so they join only if they improve the model of all the features."""
-    pilot = Question("predictiveness")
+    if study.options.learner is not None:
+        return study
+    pilot, draws = Question("predictiveness"), draw_folds(study)
     pilot.rows = [Row({}, {pilot.model(union(*question.sets)): 1.0}, None)]
     smooth, trees = (_scores(study, pilot, draws, library) for library in (SMOOTH, WITH_TREES))
     gains = [trees[label] - smooth[label] for label in smooth]

@@ -109,4 +109,8 @@ class Scorer:
         return self.measure.least_se(self.sample) * self._copies**0.5
 
     def least_gain(self, value: float) -> float:
-        return self.measure.least_gain(self.sample, value) * self._copies
+        return self._least_gain and self._least_gain * (self.measure.bounds[1] - value)
+
+    @cached_property
+    def _least_gain(self) -> float:
+        return self.measure.least_gain(self.sample) * self._copies

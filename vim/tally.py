@@ -1,5 +1,6 @@
 """From each feature set's predictions to the contrasts that a question asks for."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,23 +15,36 @@ from vim.scoring import Scorer
 class Tally:
     """One measure's running sums for each row, so that no feature set's estimate need be kept."""
 
-    def __init__(self, scorer: Scorer, question: Question) -> None:
-        self.scorer, self.question = scorer, question
-        self.values, self.errors, self.half_size = np.full((3, len(question.sets)), np.nan)
+    def __init__(self, scorer: Scorer, question: Question, noisy: bool = False) -> None:
+        """For ``noisy`` learners, the guard also needs each unit's change with their rows."""
+        self.scorer, self.question, self._noisy = scorer, question, noisy
+        self.values, self.errors, self._half_size = np.full((3, len(question.sets)), np.nan)
         self.doubts: dict[int, str | None] = {}
         self._sums: dict[tuple[int, int], Estimate] = {}
+
+    def add_half_size(self, model: int, prediction: Array) -> None:
+        """Predictions after training on half the rows. They come before those of ``add``."""
+        estimate = self.scorer.score(prediction)[0]
+        self._half_size[model] = estimate.value
+        if self._noisy:
+            self._share(model, [Estimate(0.0, changes=-estimate.contributions)] * 2)
 
     def add(self, model: int, prediction: Array) -> None:
         estimates = self.scorer.score(prediction)
         self.values[model], self.errors[model] = estimates[0].value, estimates[0].se
         if model and model in self.question.labelled:
             self.doubts[model] = self.scorer.doubt(prediction)
-        if not np.isnan(self.half_size[model]):
+        if not np.isnan(self._half_size[model]):
             value = self.values[model]
             least = self.scorer.least_gain(value) if model else 0.0
-            gain = value - self.half_size[model]
+            gain = value - self._half_size[model]
             gained = replace(estimates[0], gain=max(gain, least) if least else gain)
+            if self._noisy:
+                gained = replace(gained, changes=gained.contributions)
             estimates = (gained, gained)
+        self._share(model, estimates)
+
+    def _share(self, model: int, estimates: Sequence[Estimate]) -> None:
         for row, side, coefficient in self.question.uses[model]:
             term = estimates[side] if coefficient == 1 else coefficient * estimates[side]
             earlier = self._sums.get((row, side))

@@ -10,6 +10,7 @@ from superlearner.core.arrays import listed
 from superlearner.core.data import RowReader
 from vim.analysis import analyse
 from vim.games import shapley_question
+from vim.pilot import with_quick_library
 from vim.questions import Question, importance_question, predictiveness_question
 from vim.study import Options, Period, Study, read_study, take_columns
 from vim.times import read_periods, read_times
@@ -82,6 +83,8 @@ def trajectory(
         ask = importance_question if kind == "importance" else predictiveness_question
         question = ask(study.data.table.schema, features, baseline)
     _require_room(study, question)
+    if kind == "shapley":
+        study = with_quick_library(study, question)
     question.wording += f", at {len(periods)} time{'s' * (len(periods) > 1)}"
     if breaks is None and (counts["rows"] > counts["people"]).any():
         question.notes.append("Some people have several rows at one time, and each row counts.")

@@ -21,7 +21,7 @@ from superlearner.measures import AUC, Brier, CIndex
 from superlearner.survival import KaplanMeier
 
 HORIZON = 0.9
-SHIFTS = {30: 0.85, 70: -0.85}
+SHIFTS = {30: 0.85, 50: 0.0, 70: -0.85}
 # The importance of x1, without and with correlated features. That of x6 is zero.
 TRUTHS = {
     False: {"auc": 0.1128, "brier": 0.0308, "c_index": 0.0946},

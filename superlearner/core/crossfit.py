@@ -5,6 +5,8 @@ import warnings
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from itertools import islice
+from math import ceil
 from time import perf_counter
 from typing import Any
 
@@ -13,6 +15,7 @@ from tqdm.auto import tqdm
 
 from superlearner.core.arrays import Array, Columns
 from superlearner.core.cache import Cache, fingerprint, identity
+from superlearner.core.crew import Task, step
 from superlearner.core.outcome import Family
 from superlearner.core.table import Table
 from superlearner.core.workers import check_jobs, one_thread, run_tasks
@@ -22,7 +25,7 @@ from superlearner.learners.training import Rows, Training
 
 _MOST_SETS = 64  # Per task: enough to share a fold's encoding, few enough to show progress.
 _HELD_CELLS = 12_000_000
-_LARGE_ROWS = 4_000
+_LARGE_ROWS, _LARGE_CELLS = 4_000, 10_000_000
 _LONG_FITS, _LONG_ROWS = 20_000, 3_000_000
 
 
@@ -66,13 +69,17 @@ class Split:
 
 @dataclass(frozen=True)
 class Job:
-    """A library, to be fitted on each feature set in each split."""
+    """A library, to be fitted on each feature set in each split.
+
+    A ``spare`` job comes last, and gives no fits unless a worker would otherwise have been idle.
+    """
 
     library: Library
     family: Family
     splits: Sequence[Split]
     sets: Sequence[Columns]
     keep_models: bool = False
+    spare: bool = False
 
 
 @dataclass
@@ -93,31 +100,31 @@ def crossfit(
     guided = [table.all_columns in job.sets for job in jobs]
     data = cache and fingerprint(table.values, table.schema, _types(table))
     salts = [cache and fingerprint(data, identity(job.library)) for job in jobs]
-    batches = [(number, part) for number, job in enumerate(jobs) for part in _batches(job)]
-    tasks = (
-        (table, split, replace(job, splits=(), sets=job.sets[part]), guided[number], cache, salt)
+    batches = [(number, part) for number, job in enumerate(jobs) for part in _batches(job, table)]
+    tasks = [
+        Task(
+            _fit_sets,
+            (table, split, own, guided[number], cache, salts[number]),
+            len(own.sets) * len(own.library),
+            own.spare,
+        )
         for number, part in batches
-        for job, salt in [(jobs[number], salts[number])]
-        for split in job.splits
-    )
-    total = sum(len(job.splits) * len(job.sets) * len(job.library) for job in jobs)
-    large = any(len(split.train) >= _LARGE_ROWS for job in jobs for split in job.splits)
-    done, unsaved = 0, set()
+        for own in [replace(jobs[number], splits=(), sets=jobs[number].sets[part])]
+        for split in jobs[number].splits
+    ]
+    most_rows = max(len(split.train) for job in jobs for split in job.splits)
+    large = most_rows >= _LARGE_ROWS or table.values.size >= _LARGE_CELLS
     progress = _progress(
-        total, sum(len(s.train) * len(job.sets) for job in jobs for s in job.splits)
+        sum(task.size for task in tasks),
+        sum(len(split.train) * len(job.sets) for job in jobs for split in job.splits),
     )
-    results = run_tasks(_fit_sets, tasks, lambda: done / total, runtime.n_jobs, large)
+    results, unsaved = run_tasks(tasks, runtime.n_jobs, large, progress.update), set()
     with one_thread(), progress, closing(results):
         for number, part in batches:
-            by_split = []
-            for _ in jobs[number].splits:
-                fits, troubles = next(results)
-                by_split.append(fits)
-                unsaved |= troubles
-                done += len(fits) * len(jobs[number].library)
-                progress.update(done - progress.n)
-            for offset, fits_of_set in enumerate(zip(*by_split, strict=True)):
-                yield number, part.start + offset, list(fits_of_set)
+            done = list(filter(None, islice(results, len(jobs[number].splits))))
+            unsaved.update(*(troubles for _, troubles in done))
+            for place in range(len(jobs[number].sets))[part]:
+                yield number, place, [fits.pop(0) for fits, _ in done]
         next(results, None)
     for trouble in unsaved:
         warnings.warn(
@@ -139,10 +146,12 @@ def _types(table: Table) -> list[str]:
     return [] if table.frame is None else [str(dtype) for dtype in table.frame.dtypes]
 
 
-def _batches(job: Job) -> list[slice]:
+def _batches(job: Job, table: Table) -> list[slice]:
+    """Few tasks, as each repeats the encoding and the full model, but none too big to hold."""
     rows = sum(len(split.test) for split in job.splits)
     cells = max(rows * len(candidate_names(job.library)) * job.family.outputs, 1)
-    size = int(np.clip(_HELD_CELLS // cells, 1, _MOST_SETS))
+    most = int(np.clip(max(_HELD_CELLS, 2 * table.values.size) // cells, 1, _MOST_SETS))
+    size = ceil(len(job.sets) / ceil(len(job.sets) / most))
     return [slice(start, start + size) for start in range(0, len(job.sets), size)]
 
 
@@ -195,6 +204,7 @@ def _fit_library(
             if keep_models:
                 fitted.models[name] = model
         fitted.seconds[own] = (perf_counter() - started) / len(candidates)
+        step(1)
     return fitted
 
 

@@ -24,16 +24,19 @@ class Estimate:
     value : float
     contributions : ndarray of shape (n_units,)
         Influence values divided by the sample size; zero for units that played no part.
-    gain : float
-        How much the value rose when the learners' training rows were doubled.
     sampling : ndarray of shape (n_draws,)
         Contributions of sampled feature subsets, for Shapley values.
+    gain : float
+        How much the value rose when the learners' training rows were doubled.
+    changes : ndarray of shape (n_units,)
+        How each contribution changed with that doubling, where this is tracked.
     """
 
     value: float
     contributions: Array = field(default_factory=_nothing)
     gain: float = 0.0
     sampling: Array = field(default_factory=_nothing)
+    changes: Array = field(default_factory=_nothing)
 
     __array_ufunc__ = None  # So that a NumPy scalar times an estimate is an estimate.
 
@@ -57,6 +60,7 @@ class Estimate:
             self.contributions + other.contributions,
             self.gain + other.gain,
             self.sampling + other.sampling,
+            self.changes + other.changes,
         )
 
     def __mul__(self, factor: float) -> Estimate:
@@ -65,6 +69,7 @@ class Estimate:
             self.contributions * factor,
             float(self.gain * factor),
             self.sampling * factor,
+            self.changes * factor,
         )
 
     def __truediv__(self, other: Estimate | float) -> Estimate:

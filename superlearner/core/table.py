@@ -81,6 +81,8 @@ class Table:
         positions = np.asarray(columns, np.intp)
         if sparse.issparse(self.values):
             return self.values[rows][:, positions].toarray()
+        if not isinstance(rows, slice) and np.array_equal(positions, np.arange(self.shape[1])):
+            return np.ascontiguousarray(self.values[rows])
         if isinstance(rows, slice) or 2 * len(positions) > self.shape[1]:
             return self.values[rows].take(positions, axis=1)
         return self.values[np.ix_(rows, positions)]

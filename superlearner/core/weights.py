@@ -81,13 +81,17 @@ class Method:
             w[place, :used] = stack.weight / stack.weight.sum()
         allowed = ~np.isnan(Z.sum(axis=(2, 3)))
         Z[~allowed] = 0
-        # An exact copy adds nothing, so the first of each keeps the weight.
-        fingerprints = np.einsum("blno,n->bl", Z, np.cos(np.arange(rows)))
-        twins = np.tril(fingerprints[:, :, None] == fingerprints[:, None, :], -1) & allowed[:, None]
-        for place, later, earlier in zip(*np.nonzero(twins), strict=True):
-            if np.array_equal(Z[place, later], Z[place, earlier]):
-                allowed[place, later] = False
-        return Batch(Z, y, w, allowed)
+        return Batch(Z, y, w, allowed & ~later_copies(Z, allowed))
+
+
+def later_copies(Z: Array, allowed: Array) -> Array:
+    """The learners that repeat an earlier one exactly. They add nothing, so get no weight."""
+    fingerprints = np.einsum("bln,n->bl", Z[..., -1], np.cos(np.arange(Z.shape[2])))
+    twins = np.tril(fingerprints[:, :, None] == fingerprints[:, None, :], -1) & allowed[:, None]
+    copies = np.zeros_like(allowed)
+    for place, later, earlier in zip(*np.nonzero(twins), strict=True):
+        copies[place, later] |= np.array_equal(Z[place, later], Z[place, earlier])
+    return copies
 
 
 def mixture(predictions: Array, weights: Array) -> Array:

@@ -1,23 +1,21 @@
-"""Where tasks run: here, in threads, in processes, or on the caller's joblib backend."""
+"""Where tasks run: on this machine, or on the caller's joblib backend."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import AbstractContextManager
 from functools import cache
 from numbers import Integral
-from time import perf_counter
-from typing import Any, TypeVar
+from typing import Any
 
 from joblib import effective_n_jobs
 from joblib.parallel import LokyBackend, SequentialBackend, get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 
-T = TypeVar("T")
+from superlearner.core.crew import Crew, Task, inside_task
+
 _ATTEMPTS = 5
-_PROBE_SECONDS = 0.1
-_WORTH_PROCESSES = 5.0  # Seconds of work left that repay starting them.
 
 
 @cache
@@ -36,44 +34,29 @@ def check_jobs(n_jobs: Any) -> None:
 
 
 def run_tasks(
-    work: Callable[..., T],
-    tasks: Iterable[tuple[Any, ...]],
-    share_done: Callable[[], float],
-    n_jobs: int | None,
-    large: bool,
-) -> Generator[T, None, None]:
-    """Yield ``work(*task)`` in order.
+    tasks: Sequence[Task], n_jobs: int | None, large: bool, advance: Callable[[int], Any]
+) -> Generator[Any, None, None]:
+    """Yield the tasks' results in order.
 
-    Large tables go to threads, which share them and spend their time outside the interpreter.
-    Small ones start here, and move to processes only if the time left repays starting them.
+    A ``large`` table goes to threads, which share it and spend their time outside the interpreter.
     """
-    tasks = iter(tasks)
     backend, _ = get_active_backend()
-    nested = bool(backend.nesting_level)  # Inside a parallel search, the cores are already busy.
-    chosen = not nested and not isinstance(backend, LokyBackend | SequentialBackend)
-    alone = nested or not chosen and effective_n_jobs(n_jobs) == 1
-    if alone or not (chosen or large):
-        started = perf_counter()
-        for task in tasks:
-            yield work(*task)
-            spent = perf_counter() - started
-            left = spent * (1 / max(share_done(), 1e-9) - 1)
-            if not alone and spent > _PROBE_SECONDS and left > _WORTH_PROCESSES:
-                break
-        else:
-            return
-    streams = getattr(backend, "supports_return_generator", False) or not chosen
-    waiting = deque(tasks)
+    # Inside a parallel search, the cores are already busy.
+    nested = bool(backend.nesting_level) or inside_task()
+    if nested or isinstance(backend, LokyBackend | SequentialBackend):
+        return Crew(tasks, 0 if nested else effective_n_jobs(n_jobs) - 1, large, advance).results()
+    streams = getattr(backend, "supports_return_generator", False)
+    return _on_backend(deque(tasks), n_jobs, "generator" if streams else "list", advance)
+
+
+def _on_backend(
+    waiting: deque[Task], n_jobs: int | None, return_as: str, advance: Callable[[int], Any]
+) -> Generator[Any, None, None]:
     for attempts_left in reversed(range(_ATTEMPTS)):
-        parallel = Parallel(
-            n_jobs,
-            prefer="threads" if large and not chosen else None,
-            return_as="generator" if streams else "list",
-            batch_size=1,
-        )
+        parallel = Parallel(n_jobs, return_as=return_as, batch_size=1)
         try:
-            for result in parallel([delayed(work)(*task) for task in waiting]):
-                waiting.popleft()
+            for result in parallel([delayed(task.work)(*task.arguments) for task in waiting]):
+                advance(waiting.popleft().size)
                 yield result
             return
         except CancelledError:

@@ -9,6 +9,7 @@ import xgboost
 from scipy import sparse
 
 from superlearner.core.arrays import Array
+from superlearner.core.crew import step
 from superlearner.learners.additive import Additive
 from superlearner.learners.base import EncodedLearner
 from superlearner.learners.design import Design, Kept, Link, Memo
@@ -44,8 +45,10 @@ def _binned(design: Design, columns: Array) -> xgboost.QuantileDMatrix:
             return xgboost.QuantileDMatrix(sparse.csr_array(X), max_bin=bins, nthread=1)
         guide = None
         # The fold's sorted values give the bins, which spares xgboost a sketch per feature set.
-        if X.size > 5000 and design.size / 2 < design.rows == length:
+        if X.size > 5000 and design.size / 2 < design.rows:
             marks = design.ordered[columns][:, np.linspace(0, length - 1, bins).astype(np.intp)]
+            if length < design.rows:  # The sorted sample may lack a rare value.
+                marks[:, 0], marks[:, -1] = X.min(axis=0), X.max(axis=0)
             guide = xgboost.QuantileDMatrix(marks.T, max_bin=bins, nthread=1)
         return xgboost.QuantileDMatrix(X, ref=guide, max_bin=bins, nthread=1)
 
@@ -143,6 +146,8 @@ class Boosting(EncodedLearner):
             raise ValueError(f"start must be 'mean' or 'additive', not {self.start!r}.")
         evidence = min(design.information, 2 * design.rows)
         per_row = 1.0 if kind in ("continuous", "count") else 0.2  # A row's typical curvature.
+        # Hiding columns guards against noise, but with many rows it only wastes rounds.
+        shown = max(1.5 / len(kept.compact) ** 0.5, evidence / 100_000)
         matrix = _binned(design, kept.compact)
         booster = _booster(
             design,
@@ -154,7 +159,7 @@ class Boosting(EncodedLearner):
             max_depth=self.depth or int(np.clip(np.log2(evidence) * 0.7 - 0.7, 3, 8)),
             min_child_weight=3 * per_row,
             reg_lambda=5 * per_row,
-            colsample_bylevel=float(np.clip(1.5 / len(kept.compact) ** 0.5, 0.2, 1)),
+            colsample_bylevel=float(np.clip(shown, 0.2, 1)),
             **({"num_class": outputs} if kind == "multiclass" else {}),
         )
         most = int(self.effort * np.clip(4 * evidence**0.5, 60, 500))
@@ -192,8 +197,9 @@ def _boost(
     matrix.set_info(label=label, weight=design.weight - held, base_margin=start)
 
     def grow(first: int, count: int) -> int:
-        for step in range(first, first + count):
-            booster.update(matrix, step)
+        for number in range(first, first + count):
+            booster.update(matrix, number)
+            step()
         return first + count
 
     first = best = held_weight @ design.link.losses(y, start[rows])

@@ -138,8 +138,11 @@ class Measure:
         everyone = np.broadcast_to(constant, (len(sample.y), *np.shape(constant)))
         return 2 * self.evaluate(sample, everyone).se / sample.size**0.5
 
-    def least_gain(self, sample: Sample, value: float) -> float:
-        """What a weak effect is worth. A learner that ignores one shows no gain from more rows."""
+    def least_gain(self, sample: Sample) -> float:
+        """What a weak effect is worth, as a share of the way left to the upper bound.
+
+        A learner that ignores such an effect shows no gain from more rows.
+        """
         return 0.0
 
     def doubt(self, sample: Sample, prediction: Array) -> str | None:

@@ -42,10 +42,9 @@ class Loss(Measure):
     def least_se(self, sample: Sample) -> float:
         return 2 * self._featureless(sample).value / sample.size
 
-    def least_gain(self, sample: Sample, value: float) -> float:
+    def least_gain(self, sample: Sample) -> float:
         chance = self.evaluate(sample, self.constant(sample)).value
-        unexplained = (self.bounds[1] - value) / (self.bounds[1] - chance)
-        return 2 * self.least_se(sample) * unexplained
+        return 2 * self.least_se(sample) / (self.bounds[1] - chance)
 
 
 class _Skill(Loss):

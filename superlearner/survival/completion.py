@@ -83,7 +83,7 @@ class Completion:
     def troubles(self) -> list[str]:
         return [message for models in self._models for message in models.troubles]
 
-    def curves(self, k: int, rows: Array, scored: bool = False) -> Array:
+    def curves(self, k: int, rows: Array) -> Array:
         """The rows' completed outcomes, by the curves of split ``k``."""
         y = self._y[rows]
         survival = followed = np.ones((1, len(self.grid)))
@@ -91,15 +91,15 @@ class Completion:
             survival, followed = (
                 after_entry(m.predict(k, rows), y, self.grid) for m in self._models
             )
-            if scored:
-                self._bounded[rows] = followed < self._least
+            held_out = np.isin(rows, self._splits[k][1])
+            self._bounded[rows[held_out]] = followed[held_out] < self._least
         return completed(y, self.grid, survival, np.maximum(followed, self._least))
 
     def out_of_fold(self) -> Array:
         """Each validated row's completed outcome, by the curves that never saw it."""
         curves = np.zeros((len(self._y), len(self.grid)))
         for k, (_, test) in enumerate(self._splits):
-            curves[test] = self.curves(k, test, scored=True)
+            curves[test] = self.curves(k, test)
         return curves
 
     def report(self) -> tuple[list[str], list[str]]:

@@ -1,5 +1,7 @@
 """Survival curves on a grid: Kaplan-Meier, and outcomes completed for censoring."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import sparse
 
@@ -83,12 +85,22 @@ def completed(y: Array, grid: Grid, survival: Array, followed: Array) -> Array:
     curve if either ``survival`` or ``followed``, the chance of being uncensored in each interval,
     is right. Without censoring it is the indicator itself.
     """
-    at_risk, failed = (np.ascontiguousarray(part.T) for part in grid.locate(y))
-    survival, followed = survival.T, followed.T
-    values, value, before = np.empty(at_risk.shape), np.ones(len(y)), np.ones(1)
-    for j in range(len(grid)):
+    return completer(y, grid, followed)(survival)
+
+
+def completer(y: Array, grid: Grid, followed: Array) -> Callable[[Array], Array]:
+    """:func:`completed` as a function of ``survival``, for trying several."""
+    at_risk, failed = (np.divide(part.T, followed.T, order="C") for part in grid.locate(y))
+
+    def complete(survival: Array) -> Array:
         # A recursion on hazards, so that nothing is divided by a small survival probability.
-        hazard = 1 - np.minimum(survival[j] / np.maximum(before, 1e-300), 1)
-        value = value - failed[j] / followed[j] - hazard * (value - at_risk[j] / followed[j])
-        values[j], before = value, survival[j]
-    return values.T
+        lasting = survival.T.copy()
+        lasting[1:] /= np.maximum(lasting[:-1], 1e-300)
+        np.minimum(lasting, 1, out=lasting)
+        values = (1 - lasting) * at_risk - failed
+        values[0] += lasting[0]
+        for j in range(1, len(grid)):
+            values[j] += lasting[j] * values[j - 1]
+        return values.T
+
+    return complete

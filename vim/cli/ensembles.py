@@ -108,9 +108,13 @@ def predict(given: Given) -> None:
         frame[name] = _as_fitted(frame[name], dtype)
     X = frame.set_axis(list(names), axis=1)
 
-    table = pd.DataFrame({"line": source.lines, "prediction": model.predict(X)})
+    table = pd.DataFrame({"line": source.lines})
     if hasattr(model, "predict_proba"):
-        table[[f"probability_{c}" for c in model.classes_]] = model.predict_proba(X)
+        chances = model.predict_proba(X)
+        table["prediction"] = model.classes_[chances.argmax(axis=1)]
+        table[[f"probability_{c}" for c in model.classes_]] = chances
+    else:
+        table["prediction"] = model.predict(X)
     if hasattr(model, "predict_survival"):
         table = table.rename(columns={"prediction": "risk"})
         if times := sorted(set(given["horizon"])):
