@@ -9,11 +9,11 @@ COMMANDS = (
     "features",
     "overhead stacking",
     "overhead one-row",
-    "command_line",
     "survival scale",
     "two_phase cost",
     "trajectory",
     "scale workers",
+    "scale size",
 )
 
 for command in COMMANDS:

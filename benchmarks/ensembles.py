@@ -7,8 +7,6 @@ Each (table, contender, split) is saved as it finishes and skipped next time, un
 is given. Several processes may run at once. The loss is mean squared error or log-loss.
 """
 
-from __future__ import annotations
-
 import argparse
 import fcntl
 import json
@@ -17,7 +15,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from statistics import fmean, geometric_mean
 from typing import Any
@@ -32,16 +29,16 @@ from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.metrics import log_loss, mean_squared_error
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
-from threadpoolctl import threadpool_limits
 
+from benchmarks.measuring import ONE_THREAD, timed
 from benchmarks.tables import TABLES, Kind, load, splits
+from superlearner import SuperLearnerClassifier, SuperLearnerRegressor
 
 HERE = Path(__file__).parent
 RESULTS = HERE / "results" / "ensembles.json"
 OURS = ("fast", "default", "thorough")
 PEERS = ("sklearn", "r_superlearner", "autogluon")
 HALVES = ("tuning", "held_out")
-ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 
 Record = dict[str, Any]
 Results = dict[str, dict[str, dict[str, Record]]]  # By table, contender and split.
@@ -85,20 +82,15 @@ def sklearn_stack(X: pd.DataFrame, kind: Kind) -> Any:
 
 
 def our_model(preset: str, kind: Kind) -> Any:
-    """Build our ensemble; imported here so that the peers run without the library."""
-    from superlearner import SuperLearnerClassifier, SuperLearnerRegressor
-
     estimator = SuperLearnerRegressor if kind == "regression" else SuperLearnerClassifier
     return estimator(learners=preset, n_jobs=1)
 
 
 def fit_here(model: Any, X: pd.DataFrame, y: pd.Series, test: pd.DataFrame, kind: Kind) -> Record:
     """Fit and predict in this process."""
-    with threadpool_limits(1):
-        start = time.process_time()
-        model.fit(X, y)
-        prediction = model.predict(test) if kind == "regression" else model.predict_proba(test)
-        return {"prediction": prediction, "seconds": time.process_time() - start}
+    method = "predict" if kind == "regression" else "predict_proba"
+    prediction, seconds = timed(lambda: getattr(model.fit(X, y), method)(test))
+    return {"prediction": prediction, "seconds": seconds}
 
 
 def fit_outside(

@@ -1,7 +1,9 @@
 """Inputs that nothing was tuned on, and the clocks that the speed benchmarks share."""
 
 import json
+import os
 import resource
+import subprocess
 import sys
 import time
 import warnings
@@ -15,7 +17,9 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+Clock = Callable[[], float]
 RESULTS = Path(__file__).parent / "results"
+ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 
 
 def table(rows: int, columns: int, text: int = 0) -> tuple[pd.DataFrame, pd.Series]:
@@ -36,13 +40,23 @@ def five_groups(X: pd.DataFrame) -> dict[str, list[str]]:
     return {f"group {k}": list(X.columns[k::5]) for k in range(5)}
 
 
-def seconds(work: Callable[[], Any], clock: Callable[[], float] = time.process_time) -> float:
-    """By default CPU seconds on one thread, which other work on the machine hardly disturbs."""
+def timed(work: Callable[[], Any], clock: Clock = time.process_time) -> tuple[Any, float]:
+    """The result and its CPU seconds on one thread, which other work hardly disturbs."""
     with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
         started = clock()
-        work()
-        return clock() - started
+        return work(), clock() - started
+
+
+def seconds(work: Callable[[], Any], clock: Clock = time.process_time) -> float:
+    return timed(work, clock)[1]
+
+
+def program_seconds(*command: Any) -> float:
+    """The CPU seconds of another program, on one thread."""
+    before = sum(os.times()[2:4])
+    subprocess.run(command, check=True, env=os.environ | ONE_THREAD)
+    return sum(os.times()[2:4]) - before
 
 
 def peak_megabytes() -> float:
@@ -52,7 +66,7 @@ def peak_megabytes() -> float:
 
 
 def in_new_process(work: Callable[..., Any], *arguments: Any) -> Any:
-    """So that peak memory is this work's alone."""
+    """So that peak memory is this work's alone. It starts from the caller's: keep that small."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(work, *arguments).result()
 

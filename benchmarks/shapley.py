@@ -10,7 +10,6 @@ import json
 import os
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +18,8 @@ import numpy as np
 import pandas as pd
 
 import vim
-from benchmarks.measuring import RESULTS, peak_megabytes, record
+from benchmarks.measuring import ONE_THREAD, RESULTS, peak_megabytes, record, timed
 from benchmarks.simulation.shapley import TRUTH, draw
-from benchmarks.vrc01 import ONE_THREAD
 from superlearner.learners import Linear
 from vim.pilot import SMOOTH, WITH_TREES
 from vim.subsets import choose_subsets
@@ -57,21 +55,20 @@ def error(estimates: Any, truth: np.ndarray) -> float:
     return round(float(np.sqrt(np.mean((np.asarray(estimates) - truth) ** 2))), 4)
 
 
-def timed(
+def analysed(
     design: Any, seed: int = 0, n: int = ROWS, p: int = FEATURES, **options: Any
 ) -> tuple[pd.DataFrame, dict[str, float]]:
     X, y, truth = design(np.random.default_rng(seed), n, p)
-    start = time.process_time()
-    table = vim.shapley(X, y, n_jobs=1, random_state=seed, **options).to_frame(details=True)
-    seconds = round(time.process_time() - start, 2)
-    return table, {"seconds": seconds, "error": error(table["estimate"], truth)}
+    result, seconds = timed(lambda: vim.shapley(X, y, n_jobs=1, random_state=seed, **options))
+    table = result.to_frame(details=True)
+    return table, {"seconds": round(seconds, 2), "error": error(table["estimate"], truth)}
 
 
 def averaged(designs: list[Any], replicates: int, **options: Any) -> dict[str, Any]:
     """Mean seconds and error by design. Every setting meets the same data sets."""
     figures: dict[str, Any] = {"replicates": replicates}
     for design in designs:
-        runs = pd.DataFrame(timed(design, seed, **options)[1] for seed in range(replicates))
+        runs = pd.DataFrame(analysed(design, seed, **options)[1] for seed in range(replicates))
         figures[design.__name__] = runs.mean().round(4).to_dict()
     return figures
 
@@ -109,7 +106,7 @@ def budgets(replicates: int) -> None:
 @click.option("--rows", default=1000)
 def wide(rows: int) -> None:
     """All 200 features, with the defaults."""
-    table, figures = timed(published, 0, rows, 200)
+    table, figures = analysed(published, 0, rows, 200)
     table, noise = table[: len(TRUTH)].set_index("feature"), table[len(TRUTH) :]
     figures |= {"rows": rows, "megabytes": peak_megabytes()}
     shown = table[["estimate", "ci_low", "ci_high", "sampling_share"]].round(4).to_dict("index")
@@ -138,7 +135,7 @@ def vimp(rscript: str | None) -> None:
         seconds, subsets, *estimates = map(float, output.strip().splitlines()[-1].split())
         theirs = {"seconds": seconds, "error": error(estimates, truth), "subsets": int(subsets)}
         theirs |= {"library": R_LIBRARY, "estimates": estimates}
-    ours = min((timed(published)[1] for _ in range(2)), key=lambda run: run["seconds"])
+    ours = min((analysed(published)[1] for _ in range(2)), key=lambda run: run["seconds"])
     speed_up = theirs["seconds"] / ours["seconds"]
     record("shapley", "vimp", {"sp_vim": theirs, "ours": ours, "speed_up": speed_up})
 

@@ -26,9 +26,8 @@ from scipy.special import ndtr
 from sklearn.model_selection import RepeatedStratifiedKFold
 
 import vim
-from benchmarks.measuring import peak_megabytes, record, seconds
+from benchmarks.measuring import ONE_THREAD, peak_megabytes, record, seconds
 from benchmarks.simulation.survival import HORIZON, draw
-from benchmarks.vrc01 import ONE_THREAD
 from superlearner import SuperLearnerSurvival, censored
 from superlearner.core.censoring import curve_family, read_censored
 from superlearner.core.grid import Grid

@@ -6,8 +6,6 @@ The data are not distributed with this project. The folder holds vrc01.csv (the 
 the R package vimp; Magaret et al., 2019) and vrc01_groups.json (group name: list of columns).
 """
 
-from __future__ import annotations
-
 import argparse
 import json
 import os
@@ -15,15 +13,14 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
-from threadpoolctl import threadpool_limits
 
-from benchmarks.measuring import peak_megabytes, record
+from benchmarks.measuring import ONE_THREAD, peak_megabytes, record, timed
 from vim import importance
 
 # vimp 2.3.6 with SL.mean, SL.glmnet, SL.ranger and SL.xgboost, five folds, sample splitting and
@@ -34,7 +31,6 @@ FOREST_SECONDS = 0.56
 R_CALLS = 14
 
 FILES = ("vrc01.csv", "vrc01_groups.json")
-ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 
 
 def load(folder: Path) -> tuple[pd.DataFrame, pd.Series, dict[str, list[str]]]:
@@ -49,20 +45,13 @@ def time_ours(
     X: pd.DataFrame, y: pd.Series, groups: dict[str, list[str]] | None
 ) -> tuple[pd.DataFrame, float]:
     """Return our importance table and its seconds."""
-    with threadpool_limits(1):
-        start = time.process_time()
-        frame = importance(X, y, features=groups, n_jobs=1).to_frame()
-        return frame, time.process_time() - start
+    return timed(lambda: importance(X, y, features=groups, n_jobs=1).to_frame())
 
 
 def time_forest(X: pd.DataFrame, y: pd.Series) -> float:
     """Return the median seconds of five fits of the forest that calibrates this machine."""
-    seconds = []
-    for seed in range(5):
-        start = time.process_time()
-        RandomForestClassifier(500, random_state=seed).fit(X, y)
-        seconds.append(time.process_time() - start)
-    return median(seconds)
+    forests = [RandomForestClassifier(500, random_state=seed) for seed in range(5)]
+    return median(timed(partial(forest.fit, X, y))[1] for forest in forests)
 
 
 def time_r(X: pd.DataFrame, y: pd.Series, rscript: str) -> float:

@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import KFold
 
 import vim
 from benchmarks.simulation import importance as study
@@ -152,3 +155,32 @@ def test_a_useless_reduced_model_keeps_its_least_standard_error_beside_a_strong_
     reduced = {"useless": nearly_constant, "none": constant}
     table = vim.importance_from_predictions(y, y, reduced, inference="guarded").to_frame()
     assert_allclose(table["se"], [((1 / 50 + 1 / 50) / 6) ** 0.5, 0], atol=1e-9)
+
+
+def test_under_weights_the_guard_allows_for_the_noise_of_training():
+    X, y = (part.to_numpy() for part in linear_data())
+    weight = np.tile(np.linspace(0.2, 1.8, 50), 4)  # Each fold has the same total.
+    options = {"learner": LinearRegression(), "measure": "mse", "cv": KFold(4)}
+    result = vim.importance(X, y, [1], sample_weight=weight, **options)
+    half = result.predictions["half"].to_numpy()
+
+    def contributions(columns, halved):
+        scores = np.empty(200)
+        for k, (train, test) in enumerate(KFold(4).split(X)):
+            train = train[half[train] == k % 2] if halved else train
+            model = LinearRegression().fit(X[train][:, columns], y[train], weight[train])
+            scores[test] = -((y[test] - model.predict(X[test][:, columns])) ** 2)
+        return weight * (scores - np.average(scores, weights=weight)) / 200
+
+    (full, reduced), (half_full, half_reduced) = (
+        [contributions(columns, halved) for columns in ([0, 1, 2, 3], [0, 2, 3])]
+        for halved in (False, True)
+    )
+    unlikeness = np.sum((full - reduced) ** 2) / (full @ full + reduced @ reduced)
+    noise = unlikeness**0.5 * np.linalg.norm(full - reduced - half_full + half_reduced)
+    (contrast,), row = result.contrasts, result.to_frame().iloc[0]
+    sides = [replace(side, changes=np.zeros(1)) for side in (contrast.full, contrast.reduced)]
+    result.contrasts = [replace(contrast, full=sides[0], reduced=sides[1])]
+    plain = result.to_frame().iloc[0]
+    assert row["ci_high"] - plain["ci_high"] == pytest.approx(noise)
+    assert 0 < row["ci_low"] < plain["ci_low"] and row["p_value"] == plain["p_value"]

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import xgboost
 from numpy.testing import assert_allclose
 from scipy.special import expit, softmax
 from sklearn.linear_model import LinearRegression
@@ -128,3 +129,14 @@ def test_heavy_tailed_counts_do_not_derail_a_logistic_fit(seed):
     y = rng.random(2000) < expit(np.log1p(X) @ [3, -3, 2, -2, 1, 0, 0, 0] - 3)
     for found in predictions(Additive(), X, y, X)[:, :, 0].T:
         assert log_loss(y, found) < 0.6 * log_loss(y, np.full(2000, y.mean()))
+
+
+def test_bins_from_a_sample_keep_a_rare_value_that_it_lacks(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(30_000, 2))
+    X[:, 1] = 0
+    X[1:200:2, 1] = 1  # The sample takes every other row.
+    given = (Boosting(), X, X[:, 0] + 10 * X[:, 1], np.array([[0.0, 0], [0, 1]]))
+    found, bin_rows = predictions(*given), xgboost.QuantileDMatrix
+    monkeypatch.setattr(xgboost, "QuantileDMatrix", lambda X, ref=None, **k: bin_rows(X, **k))
+    assert_allclose(found, predictions(*given), atol=0.1)
+    assert found[1, -1, 0] > 5

@@ -22,8 +22,11 @@ from superlearner import (
     SuperLearnerSurvival,
     benchmark,
     censored,
+    ensemble_weights,
     screen,
 )
+from superlearner.core.censoring import read_censored
+from superlearner.core.grid import Grid
 from superlearner.learners import CorrelationScreener, Mean
 from superlearner.measures import AUC, Brier
 from superlearner.survival import (
@@ -34,6 +37,7 @@ from superlearner.survival import (
     KaplanMeier,
     SurvivalForest,
 )
+from superlearner.survival.curves import completed, marginal_curves
 from tests.reference import load
 
 
@@ -279,3 +283,19 @@ def test_bad_outcomes_get_one_error(build, message):
 def test_other_ensembles_refuse_a_censored_outcome():
     with pytest.raises(ValueError, match="SuperLearnerSurvival"):
         SuperLearnerRegressor().fit(*cohort())
+
+
+def test_the_weights_are_those_of_plainly_repeated_least_squares():
+    X, y = cohort(dependence=0.8)
+    learners = {"km": KaplanMeier(), "cox": Cox(0), "again": Cox(0), "forest": SurvivalForest()}
+    model = SuperLearnerSurvival(learners, censoring_learners=None).fit(X, y)
+    Z, values = model.oof_predictions_.to_numpy().reshape(300, 4, -1), read_censored(y).values
+    grid = Grid.of(values)
+    followed = np.maximum(marginal_curves(values, np.ones(300), grid)[1], 0.05)
+    guess = np.full(4, 0.25)
+    for _ in range(3):
+        filled = completed(values, grid, np.einsum("ilt,l->it", Z, guess), followed)
+        weights = ensemble_weights(Z.transpose(0, 2, 1).reshape(-1, 4), filled.ravel())
+        guess = (guess + 2 * weights) / 3
+    assert_allclose(model.weights_, weights, atol=1e-7)
+    assert model.weights_["cox"] > 0 == model.weights_["again"]

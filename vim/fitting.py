@@ -11,7 +11,8 @@ from vim.study import Draws, Study
 
 def fit_passes(study: Study, question: Question, draws: Draws, passes: list[Pass]) -> Models:
     """Fit every feature set of every pass, and score each as it arrives."""
-    sizes = (True, False) if study.options.inference == "guarded" else (False,)
+    # The quicker fits come last, where they even out the workers' loads.
+    sizes = (False, True) if study.options.inference == "guarded" else (False,)
     tasks = [(one, halved) for one in passes for halved in sizes]
     problems = [one.halved(draws.half) if halved else one.problem for one, halved in tasks]
     models = Models(study, question, draws)

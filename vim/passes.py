@@ -35,7 +35,7 @@ class Pass:
 def plan_passes(study: Study, question: Question, draws: Draws) -> list[Pass]:
     splitting = study.options.inference == "split" and question.kind != "predictiveness"
     half = draws.half if splitting else None
-    passes = []
+    guarded, passes = study.options.inference == "guarded", []
     for period in study.periods:
         data = study.within(period)
         live = data.weight > 0
@@ -51,7 +51,7 @@ def plan_passes(study: Study, question: Question, draws: Draws) -> list[Pass]:
                 recipe = replace(recipe, library=with_guidance(recipe.library))
                 problem = Problem(recipe, goal.target, splits, list(question.sets), seed)
                 # Inverse probabilities, in the outcome or as weights, let a few rows sway a fit.
-                noisy = goal.target.by_fold is not None or data.weighted
+                noisy = guarded and (goal.target.by_fold is not None or data.weighted)
                 scorers = [Scorer(scoring, data, rows, fold, half) for scoring in goal.scorings]
                 tallies = [Tally(scorer, question, noisy) for scorer in scorers]
                 passes.append(Pass(draw, period, goal, problem, rows, tallies))

@@ -18,31 +18,27 @@ class Tally:
     def __init__(self, scorer: Scorer, question: Question, noisy: bool = False) -> None:
         """For ``noisy`` learners, the guard also needs each unit's change with their rows."""
         self.scorer, self.question, self._noisy = scorer, question, noisy
-        self.values, self.errors, self._half_size = np.full((3, len(question.sets)), np.nan)
+        self.values, self.errors = np.full((2, len(question.sets)), np.nan)
         self.doubts: dict[int, str | None] = {}
         self._sums: dict[tuple[int, int], Estimate] = {}
-
-    def add_half_size(self, model: int, prediction: Array) -> None:
-        """Predictions after training on half the rows. They come before those of ``add``."""
-        estimate = self.scorer.score(prediction)[0]
-        self._half_size[model] = estimate.value
-        if self._noisy:
-            self._share(model, [Estimate(0.0, changes=-estimate.contributions)] * 2)
 
     def add(self, model: int, prediction: Array) -> None:
         estimates = self.scorer.score(prediction)
         self.values[model], self.errors[model] = estimates[0].value, estimates[0].se
         if model and model in self.question.labelled:
             self.doubts[model] = self.scorer.doubt(prediction)
-        if not np.isnan(self._half_size[model]):
-            value = self.values[model]
-            least = self.scorer.least_gain(value) if model else 0.0
-            gain = value - self._half_size[model]
-            gained = replace(estimates[0], gain=max(gain, least) if least else gain)
-            if self._noisy:
-                gained = replace(gained, changes=gained.contributions)
-            estimates = (gained, gained)
-        self._share(model, estimates)
+        self._share(
+            model, [replace(e, changes=e.contributions) if self._noisy else e for e in estimates]
+        )
+
+    def add_half_size(self, model: int, prediction: Array) -> None:
+        """Predictions after training on half the rows. They follow those of ``add``."""
+        half, value = self.scorer.score(prediction)[0], float(self.values[model])
+        gain, least = value - half.value, self.scorer.least_gain(value) if model else 0.0
+        learned = Estimate(0.0, gain=max(gain, least) if least else gain)
+        if self._noisy:
+            learned = replace(learned, changes=-half.contributions)
+        self._share(model, [learned, learned])
 
     def _share(self, model: int, estimates: Sequence[Estimate]) -> None:
         for row, side, coefficient in self.question.uses[model]:

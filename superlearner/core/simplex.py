@@ -2,7 +2,6 @@
 
 from threading import Lock
 
-import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
@@ -45,6 +44,8 @@ def minimise(
 
 
 def _search(quadratic: Array, linear: Array, constraint: Array, total: bool) -> Array:
+    import cvxpy as cp  # Late, as workers and predictions have no use for it.
+
     count, size = linear.shape
     layout = (np.arange(count), np.arange(count + 1))
     with _CVXPY:

@@ -140,14 +140,16 @@ class Boosting(EncodedLearner):
         kind, outputs = design.link.kind, design.y.shape[1]
         if self.start == "additive":
             start = Additive().fitted(design, kept).models[-1]
+            design = design.thinned(100_000)  # With more, plain boosting needs no head start.
         elif self.start == "mean":
             start = TermModel(design.link, [], [], design.link.of(design.mean))
         else:
             raise ValueError(f"start must be 'mean' or 'additive', not {self.start!r}.")
         evidence = min(design.information, 2 * design.rows)
         per_row = 1.0 if kind in ("continuous", "count") else 0.2  # A row's typical curvature.
-        # Hiding columns guards against noise, but with many rows it only wastes rounds.
-        shown = max(1.5 / len(kept.compact) ** 0.5, evidence / 100_000)
+        shown = 1.5 / len(kept.compact) ** 0.5
+        if self.start == "mean":  # With many rows, hiding columns only wastes rounds.
+            shown = max(shown, evidence / 100_000)
         matrix = _binned(design, kept.compact)
         booster = _booster(
             design,

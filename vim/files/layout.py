@@ -52,7 +52,7 @@ def read_rows(
 
     if typed is None:
         sample = grid[:: 1 + grid.size // _SAMPLED_CELLS].ravel()
-        return Source(name, columns, numbers, notes, decimal_mark(set(sample.tolist())))
+        return Source(name, columns, numbers, notes, decimal_mark(sample.tolist()))
     for label, place in zip(names, kept, strict=True):
         values = [None if value == "" else value for value in typed[numbers - 1, place]]
         if not any(isinstance(value, str) for value in values):

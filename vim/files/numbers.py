@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection
 
 _OTHER = {".": ",", ",": "."}
 _GRAMMAR = {
@@ -30,15 +30,18 @@ def number(text: str, mark: str = ".") -> float | None:
     return float(text.translate(_PLAIN[mark])) if _GRAMMAR[mark].fullmatch(text) else None
 
 
-def decimal_mark(cells: Iterable[str]) -> str | None:
+def decimal_mark(cells: Collection[str]) -> str | None:
     """The mark that some cells prove, as 1,5 does and 1,234 does not."""
-    proven = set()
-    for cell in cells:
-        if "." in cell or "," in cell:
-            marks = [mark for mark, grammar in _GRAMMAR.items() if grammar.fullmatch(cell.strip())]
-            if len(marks) == 1:
-                proven.add(marks[0])
-    return proven.pop() if len(proven) == 1 else None
+    proven = [
+        mark
+        for mark, other in _OTHER.items()
+        if any(
+            _GRAMMAR[mark].fullmatch(cell.strip()) and not _GRAMMAR[other].fullmatch(cell.strip())
+            for cell in cells
+            if mark in cell or cell.count(other) > 1
+        )
+    ]
+    return proven[0] if len(proven) == 1 else None
 
 
 def without_unit(cells: list[str]) -> tuple[list[str], str]:
