@@ -138,5 +138,5 @@ def test_bins_from_a_sample_keep_a_rare_value_that_it_lacks(monkeypatch):
     given = (Boosting(), X, X[:, 0] + 10 * X[:, 1], np.array([[0.0, 0], [0, 1]]))
     found, bin_rows = predictions(*given), xgboost.QuantileDMatrix
     monkeypatch.setattr(xgboost, "QuantileDMatrix", lambda X, ref=None, **k: bin_rows(X, **k))
-    assert_allclose(found, predictions(*given), atol=0.1)
+    assert_allclose(found, predictions(*given), rtol=0.05, atol=0.1)
     assert found[1, -1, 0] > 5

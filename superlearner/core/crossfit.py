@@ -118,7 +118,8 @@ def crossfit(
         sum(task.size for task in tasks),
         sum(len(split.train) * len(job.sets) for job in jobs for split in job.splits),
     )
-    results, unsaved = run_tasks(tasks, runtime.n_jobs, large, progress.update), set()
+    results = run_tasks(tasks, runtime.n_jobs, large, progress.update)
+    unsaved: set[str] = set()
     with one_thread(), progress, closing(results):
         for number, part in batches:
             done = list(filter(None, islice(results, len(jobs[number].splits))))

@@ -65,8 +65,9 @@ class Trees:
 
     def __init__(self, design: Design, columns: Array, booster: xgboost.Booster) -> None:
         self.columns, self.absent = columns, _absent(design, columns)
-        # Letting go of the training rows takes longer than a small fit, so only large ones do.
-        self.booster = booster.reset() if design.rows > 2000 else booster
+        # Letting go of rows and histograms takes longer than a small fit, so only large ones do.
+        large = design.rows > 2000 or len(columns) * _bins(design) > 20_000
+        self.booster = booster.reset() if large else booster
 
     def added(self, X: Array, outputs: int, rounds: int) -> Array:
         """The sum of the first rounds' trees."""
