@@ -106,14 +106,15 @@ class Kernel(EncodedLearner):
         if not len(useful):
             return Path([fit_terms(design, []).model])
         evidence = design.information * design.y.shape[1] ** 0.5
-        count = int(self.effort * np.clip(1.8 * evidence**0.5, 64, 300))
+        wanted = int(self.effort * max(1.8 * evidence**0.5, 64))
+        count = min(wanted, int(300 * self.effort))
         space = Space.of(design, kept.compact[useful])
         metric = np.diag(np.sqrt(gains[useful]))
         for _ in range(self.refinements):
             few = max(count // 2, 48)
             metric = _refined(design.thinned(20 * few), space, metric, few)
         lines = [Lines(space.columns[:20])]
-        return Path([_fit_bumps(design.thinned(40 * count), space, metric, count, lines)])
+        return Path([_fit_bumps(design.thinned(40 * wanted), space, metric, count, lines)])
 
 
 def _fit_bumps(
