@@ -318,3 +318,20 @@ def test_refitting_on_a_spare_worker_changes_nothing():
     assert serial.weights_["unused"] == 0 and not spared.failures_
     assert np.array_equal(serial.predict(X), spared.predict(X))
     assert len(pickle.dumps(spared)) < 1.05 * len(pickle.dumps(serial))
+
+
+def test_a_run_survives_its_idle_processes_having_been_killed(monkeypatch):
+    monkeypatch.setattr(crew, "_PROBE_SECONDS", 0)
+    monkeypatch.setattr(crew, "_WORTH_PROCESSES", 0)
+    dead = crew._processes(1, os.getpid())
+    assert dead.submit(os._exit, 1).exception()
+
+    def wait_for_the_news():
+        for _ in range(6000):
+            if crew._processes(1, os.getpid()) is not dead:
+                return "replaced"
+            time.sleep(0.01)
+        return "kept"
+
+    tasks = [crew.Task(wait_for_the_news, ())] * 2
+    assert list(workers.run_tasks(tasks, 2, False, lambda done: None)) == ["replaced"] * 2

@@ -148,7 +148,9 @@ class Crew:
         run: Callable[[Task], Any] = self._here
         if self._pool is not None:
             # A process takes no task until its imports are done, so that nobody waits for them.
-            if self._pool.submit(step).exception():
+            try:
+                self._pool.submit(step).result()
+            except RuntimeError:  # The pool was shut down or killed, so the caller works alone.
                 _processes.cache_clear()
                 return
             run = partial(self._there, self._pool)
