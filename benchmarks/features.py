@@ -35,8 +35,8 @@ from benchmarks.measuring import (
     seconds,
     table,
 )
-from superlearner import SuperLearnerRegressor, benchmark, censored, ensemble, nuisance
-from superlearner.core import crossfit
+from superlearner import SuperLearnerRegressor, benchmark, censored
+from superlearner.core import crossfit, stacking
 from vim import cli
 from vim.files.columns import Rules, read_columns
 from vim.files.formats import open_source
@@ -65,11 +65,7 @@ COMMANDS = {
     "read": "describe study.csv",
     "report": "show result.vim --report report.html",
 }
-LEARNERS_OWN = [
-    (crossfit, "_fit_library"),
-    (nuisance, "checked_predictions"),
-    (ensemble, "checked_predictions"),
-]
+LEARNERS_OWN = [(crossfit, "_fit_library"), (stacking, "checked_predictions")]
 SCRIPT = "import pandas, sklearn.ensemble; pandas.read_csv('study.csv')"
 
 

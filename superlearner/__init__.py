@@ -1,8 +1,8 @@
 """Cross-validated convex ensembles."""
 
 from superlearner.benchmarking import Benchmark, benchmark
-from superlearner.core.crossfit import LearnerWarning
 from superlearner.core.data import censored
+from superlearner.core.failures import LearnerWarning
 from superlearner.core.methods import ensemble_weights
 from superlearner.estimators import SuperLearnerClassifier, SuperLearnerRegressor
 from superlearner.learners.libraries import PRESETS, expand_grid, library, screen

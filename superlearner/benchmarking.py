@@ -12,14 +12,10 @@ from scipy import stats
 
 from superlearner import benchmark_plots
 from superlearner.core.arrays import Array, listed
-from superlearner.core.crossfit import (
-    LearnerWarning,
-    Runtime,
-    report_failures,
-    report_ignored_weights,
-)
+from superlearner.core.crossfit import Runtime
 from superlearner.core.data import Data
 from superlearner.core.estimate import Estimate
+from superlearner.core.failures import LearnerWarning, report_failures, report_ignored_weights
 from superlearner.core.folds import as_seed, make_splits, require_spread
 from superlearner.core.intervals import (
     bounded_interval,
@@ -29,7 +25,6 @@ from superlearner.core.intervals import (
     inflation,
 )
 from superlearner.core.stacking import Problem, Stacked, Target, out_of_fold
-from superlearner.core.weights import best_learners
 from superlearner.ensemble import SuperLearner
 from superlearner.learners.libraries import candidate_names
 from superlearner.measures import Measure, Sample
@@ -259,7 +254,7 @@ def _contenders(problem: Problem, stacked: Stacked) -> list[tuple[str, Array, fl
     contenders = list(zip(names, predictions.transpose(1, 0, 2), weights, seconds, strict=True))
     best = np.zeros(len(stacked.fits), np.intp)
     if len(names) > 1:
-        best = best_learners(problem.recipe.method, stacked.stacks).argmax(axis=1)
+        best = problem.recipe.method.best(stacked.stacks).argmax(axis=1)
     chosen = [fit.predictions[:, k] for fit, k in zip(stacked.fits, best, strict=True)]
     return contenders + [
         (name, np.concatenate(parts), np.nan, float(stacked.seconds.sum()))

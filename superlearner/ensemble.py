@@ -10,20 +10,16 @@ import pandas as pd
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from superlearner.core.arrays import Array, blocks
-from superlearner.core.crossfit import (
-    Job,
+from superlearner.core.arrays import Array
+from superlearner.core.crossfit import Job, Runtime, Split, crossfit
+from superlearner.core.data import Data
+from superlearner.core.estimate import Estimate
+from superlearner.core.failures import (
     LearnerWarning,
-    Runtime,
-    Split,
-    checked_predictions,
-    crossfit,
     report_failures,
     report_ignored_weights,
     require_survivor,
 )
-from superlearner.core.data import Data
-from superlearner.core.estimate import Estimate
 from superlearner.core.folds import as_seed, make_splits
 from superlearner.core.methods import make_method
 from superlearner.core.outcome import Family
@@ -33,7 +29,6 @@ from superlearner.core.versions import Versioned
 from superlearner.core.weights import Stack, learner_risks
 from superlearner.learners.base import Model
 from superlearner.learners.libraries import Library, candidate_names, read_library
-from superlearner.learners.training import Rows
 
 
 class SuperLearner(Versioned):
@@ -133,7 +128,7 @@ class SuperLearner(Versioned):
             if data is None:
                 raise ValueError(
                     f"This method gives weight to {', '.join(absent)}, which had none and so was "
-                    "not refitted. Pass the training X and y as well."
+                    "not kept. Pass the training X and y as well."
                 )
             job = _refit(absent, data, self._seed)
             ((*_, (fit,)),) = crossfit(data.table, [job], Runtime(1, self.cache))
@@ -143,9 +138,6 @@ class SuperLearner(Versioned):
                 break
         self._models = {name: self._models[name] for name in needed}
         self.cv_risk_ = pd.Series(learner_risks(method, self._stack), names, name="risk")
-        self._places = {
-            name: [names.index(c) for c in library[name].candidates(name)] for name in needed
-        }
 
     def recombine(
         self,
@@ -157,7 +149,7 @@ class SuperLearner(Versioned):
     ) -> Self:
         """A copy weighted by another method, without repeating the cross-validation.
 
-        Learners without weight were never refitted. If the new method wants one of them, pass
+        Learners without weight were not kept. If the new method wants one of them, pass
         the training data again: the model keeps no copy of ``X``.
         """
         check_is_fitted(self)
@@ -183,21 +175,8 @@ class SuperLearner(Versioned):
     def _predict(self, X: Any) -> Array:
         """The ensemble's predictions, of shape (rows, outputs)."""
         check_is_fitted(self)
-        table, family = read_table(X, like=self._schema), self._outcome.family
-        weights, parts = self.weights_.to_numpy(), []
-        for block in blocks(table.shape[0], max(min(table.shape[1], 2000), len(weights)) // 4):
-            rows = Rows(table, np.arange(*block.indices(table.shape[0])))
-            predictions = np.zeros((len(rows), len(weights), family.outputs))
-            for name, model in self._models.items():
-                try:
-                    predictions[:, self._places[name]] = checked_predictions(model, rows, family)
-                except FloatingPointError as error:
-                    raise ValueError(
-                        f"Learner {name!r} cannot predict these rows: {error}. Check them for "
-                        "extreme values, or refit without it."
-                    ) from None
-            parts.append(self._recipe.method.combine(predictions, weights))
-        return np.clip(np.concatenate(parts), *family.bounds)
+        table, weights = read_table(X, like=self._schema), self.weights_.to_numpy()
+        return self._recipe.predict(self._models, weights, table, np.arange(table.shape[0]))
 
     @property
     def oof_predictions_(self) -> pd.DataFrame:

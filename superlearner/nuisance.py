@@ -4,17 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from superlearner.core.arrays import Array, blocks
-from superlearner.core.crossfit import (
-    Runtime,
-    checked_predictions,
-    report_failures,
-    report_ignored_weights,
-)
+from superlearner.core.arrays import Array
+from superlearner.core.crossfit import Runtime
 from superlearner.core.data import Data
+from superlearner.core.failures import report_failures, report_ignored_weights
 from superlearner.core.folds import Splits
 from superlearner.core.stacking import Problem, Recipe, Target, out_of_fold
-from superlearner.learners.training import Rows
 
 
 @dataclass(frozen=True)
@@ -45,7 +40,7 @@ class FoldModels:
             ((*_, stacked),) = out_of_fold(data, [problem], fitting.runtime)
         except ValueError as error:
             raise ValueError(f"The {role} could not be fitted. {error}") from None
-        self._table, self._recipe, self._family = data.table, recipe, target.family
+        self._table, self._recipe = data.table, recipe
         self._models, self._weights = [fit.models for fit in stacked.fits], stacked.weights
         messages = report_failures(stacked.failures)
         messages += report_ignored_weights(recipe.library) * data.weighted
@@ -53,17 +48,7 @@ class FoldModels:
 
     def predict(self, k: int, rows: Array) -> Array:
         """What the ensemble of split ``k`` predicts, of shape (rows, outputs)."""
-        library, weights, parts = self._recipe.library, self._weights[k], []
-        owners = np.array([name for name in library for _ in library[name].candidates(name)])
-        width = len(weights) * self._family.outputs
-        for block in blocks(len(rows), max(width, min(self._table.shape[1], 2000))):
-            own = Rows(self._table, rows[block])
-            predictions = np.zeros((len(own), len(weights), self._family.outputs))
-            for name in dict.fromkeys(owners[weights > 0]):
-                model = self._models[k][name]
-                predictions[:, owners == name] = checked_predictions(model, own, self._family)
-            parts.append(self._recipe.method.combine(predictions, weights))
-        return np.clip(np.concatenate(parts), *self._family.bounds)
+        return self._recipe.predict(self._models[k], self._weights[k], self._table, rows)
 
 
 def least_chance(size: float) -> float:

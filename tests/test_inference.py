@@ -184,3 +184,11 @@ def test_under_weights_the_guard_allows_for_the_noise_of_training():
     plain = result.to_frame().iloc[0]
     assert row["ci_high"] - plain["ci_high"] == pytest.approx(noise)
     assert 0 < row["ci_low"] < plain["ci_low"] and row["p_value"] == plain["p_value"]
+
+
+def test_nearly_equal_weights_give_nearly_the_unweighted_intervals(result):
+    X, y = linear_data(300, 6)
+    weight = np.r_[1 + 1e-9, np.ones(299)]
+    nearly = vim.importance(X, y + 0.25 * X["x2"], learner=LinearRegression(), sample_weight=weight)
+    limits = ["ci_low", "ci_high"]
+    assert_allclose(nearly.to_frame()[limits], result.to_frame()[limits], atol=1e-8)

@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from concurrent.futures import CancelledError
+from contextlib import closing
 from itertools import islice
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from threadpoolctl import threadpool_info
 
 import vim
 from superlearner import SuperLearnerRegressor, library
@@ -29,6 +31,10 @@ from superlearner.core.table import Table
 from tests.helpers import Broken, Logged, linear_data, messy_data
 
 ROOT = Path(__file__).parents[1]
+
+
+def ignore(progress):
+    pass
 
 
 def assert_same(first, second, exact=True):
@@ -86,10 +92,19 @@ def test_a_dask_worker_may_die_part_way(cluster, tmp_path):
     assert_same(result, serial, exact=False)
 
 
-def test_local_processes_give_the_serial_numbers(monkeypatch, tmp_path):
+@pytest.fixture
+def processes(monkeypatch):
+    """A started pool, which even the smallest run will use."""
     monkeypatch.setattr(crew, "_PROBE_SECONDS", 0)
     monkeypatch.setattr(crew, "_WORTH_PROCESSES", 0)
-    crew._processes(1, os.getpid()).submit(crew.step).result()  # Else this run would not wait.
+    pool, size = crew._borrow(1)
+    pool.submit(crew.step).result()
+    monkeypatch.setattr(crew, "_idle", {os.getpid(): (pool, size)})
+    yield pool
+    pool.shutdown(kill_workers=True)
+
+
+def test_local_processes_give_the_serial_numbers(processes, tmp_path):
     X, y = messy_data(200)
     learners = library("fast") | {"logged": Logged(tmp_path / "log")}
     result = vim.importance(X, y, ["site"], learner=learners, n_jobs=2)
@@ -255,32 +270,42 @@ def test_cancelled_tasks_are_sent_again():
 
     tasks = [crew.Task(work, (number,)) for number in range(8)]
     with joblib.parallel_config(backend="threading"):
-        assert list(workers.run_tasks(tasks, 2, True, lambda done: None)) == list(range(8))
+        assert list(workers.run_tasks(tasks, 2, True, ignore)) == list(range(8))
     assert cancelled
 
 
-def test_an_interrupt_stops_a_thread_part_way_through_its_task():
-    begun, ends = threading.Event(), []
+def test_ending_a_run_stops_its_threads_part_way_and_frees_their_blas_limit():
+    begun, may_go, ends = threading.Event(), threading.Event(), []
 
-    def work():
-        if threading.current_thread() is threading.main_thread():
-            assert begun.wait(60)
-            raise KeyboardInterrupt
-        try:
-            for _ in range(6000):
-                begun.set()
-                crew.step()
-                time.sleep(0.01)
+    def long():
+        with workers.one_thread():
+            begun.set()
+            may_go.wait(60)
+            ends.append("went on")
+            crew.step()
             ends.append("finished")
-        finally:
-            ends.append("left")
+
+    def blas_threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
     before = set(threading.enumerate())
-    with pytest.raises(KeyboardInterrupt):
-        list(workers.run_tasks([crew.Task(work, ())] * 4, 2, True, lambda done: None))
+    tasks = [crew.Task(begun.wait, (60,)), crew.Task(long, ())]
+    usual = blas_threads()
+    with workers.one_thread(), closing(workers.run_tasks(tasks, 2, True, ignore)) as results:
+        assert next(results) and blas_threads() == {1}
+    may_go.set()
     for thread in set(threading.enumerate()) - before:
         thread.join()
-    assert ends == ["left"]
+    assert ends == ["went on"] and blas_threads() == usual
+
+
+def test_workers_do_not_run_far_ahead_of_their_results_use():
+    started = []
+    tasks = [crew.Task(started.append, (number,)) for number in range(200)]
+    for used, _ in enumerate(workers.run_tasks(tasks, 2, True, ignore)):
+        time.sleep(0.001)
+        assert len(started) <= used + 6
+    assert len(started) == 200
 
 
 def test_progress_counts_each_fit_once_and_errors_arrive_in_order():
@@ -298,40 +323,37 @@ def test_progress_counts_each_fit_once_and_errors_arrive_in_order():
         next(results)
 
 
-def test_a_spare_task_runs_only_on_an_idle_worker():
+def test_a_spare_task_runs_only_on_an_idle_worker_and_may_fail():
+    def results(others, spare, jobs):
+        spared.clear()
+        tasks = [*others, crew.Task(lambda: spared.set() or spare(), (), spare=True)]
+        return list(workers.run_tasks(tasks, jobs, True, ignore))
+
     spared = threading.Event()
-    spare = crew.Task(lambda: spared.set() or "spare", (), spare=True)
-    alone = workers.run_tasks([crew.Task(str, (1,)), spare], 1, True, lambda done: None)
-    assert list(alone) == ["1", None]
-    helped = workers.run_tasks([crew.Task(spared.wait, (60,)), spare], 2, True, lambda done: None)
-    assert list(helped) == [True, "spare"]
+    quick, waiting = crew.Task(str, (1,)), crew.Task(spared.wait, (60,))
+    assert results([quick], lambda: "ran", 1) == ["1", None]
+    assert results([quick, crew.Task(time.sleep, (0.1,))], lambda: "ran", 2) == ["1", None, None]
+    assert results([waiting], lambda: "ran", 2) == [True, "ran"]
+    assert results([waiting], lambda: 1 / 0, 2) == [True, None]
+    with joblib.parallel_config(backend="threading"):
+        assert results([quick], lambda: "ran", 2) == ["1", None]
 
 
-def test_refitting_on_a_spare_worker_changes_nothing():
+def test_refitting_on_a_spare_worker_changes_nothing(monkeypatch):
     X, y = messy_data(400)
-    # It earns no weight and fails only on all the rows, so a serial fit never sees it fail.
     X["dose"] *= -1
+    # It earns no weight and fails only on all the rows, so a serial fit never sees it fail.
     learners = library() | {"unused": Broken(rows=400)}
     serial = SuperLearnerRegressor(learners, n_jobs=1).fit(X, y)
-    with joblib.parallel_config(backend="threading"):  # A backend runs every task.
-        spared = SuperLearnerRegressor(learners, n_jobs=2).fit(X, y)
+    monkeypatch.setattr(crew.Crew, "_is_idle", lambda self: True)
+    spared = SuperLearnerRegressor(learners, n_jobs=1).fit(X, y)
     assert serial.weights_["unused"] == 0 and not spared.failures_
     assert np.array_equal(serial.predict(X), spared.predict(X))
     assert len(pickle.dumps(spared)) < 1.05 * len(pickle.dumps(serial))
 
 
-def test_a_run_survives_its_idle_processes_having_been_killed(monkeypatch):
-    monkeypatch.setattr(crew, "_PROBE_SECONDS", 0)
-    monkeypatch.setattr(crew, "_WORTH_PROCESSES", 0)
-    dead = crew._processes(1, os.getpid())
-    assert dead.submit(os._exit, 1).exception()
-
-    def wait_for_the_news():
-        for _ in range(6000):
-            if crew._processes(1, os.getpid()) is not dead:
-                return "replaced"
-            time.sleep(0.01)
-        return "kept"
-
-    tasks = [crew.Task(wait_for_the_news, ())] * 2
-    assert list(workers.run_tasks(tasks, 2, False, lambda done: None)) == ["replaced"] * 2
+def test_a_run_survives_its_idle_processes_having_been_killed(processes):
+    assert processes.submit(os._exit, 1).exception()
+    tasks = [crew.Task(lambda: crew.step() or time.sleep(0.2) or os.getpid(), ())] * 3
+    assert list(workers.run_tasks(tasks, 2, False, ignore)) == [os.getpid()] * 3
+    assert not crew._idle

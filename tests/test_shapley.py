@@ -5,12 +5,14 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import KFold
 
 import vim
 from benchmarks.simulation.shapley import TRUTH, draw
 from superlearner import censored
 from superlearner.learners import Linear
 from superlearner.measures import AUC
+from tests.helpers import linear_data
 from tests.reference import load
 from vim.subsets import Subsets, choose_subsets
 
@@ -248,3 +250,9 @@ def test_requests_past_the_limits_are_refused(columns, budget):
     X = np.random.default_rng(0).normal(size=(50, columns))
     with pytest.raises(ValueError, match="past the limit"):
         vim.shapley(X, X[:, 0] + X[:, 1], max_subsets=budget)
+
+
+def test_the_pilot_fit_does_not_use_up_a_generator_of_splits():
+    X, y = linear_data(100, 2)
+    once, again = (vim.shapley(X, y, cv=cv).to_frame() for cv in (KFold(3).split(X), KFold(3)))
+    pd.testing.assert_frame_equal(once, again)

@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.special import ndtr
 from sklearn.base import BaseEstimator, clone
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import StratifiedKFold
+from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -299,3 +299,12 @@ def test_the_weights_are_those_of_plainly_repeated_least_squares():
         guess = (guess + 2 * weights) / 3
     assert_allclose(model.weights_, weights, atol=1e-7)
     assert model.weights_["cox"] > 0 == model.weights_["again"]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_benchmark_assesses_the_discrete_choice_that_fit_makes(seed):
+    X, y = cohort(150, seed, dependence=1.0)
+    learners, inner = [KaplanMeier(), Cox(), AcceleratedFailure()], KFold(3)
+    model = SuperLearnerSurvival(learners, "discrete", cv=inner)
+    table = benchmark(model, X, y, "brier", cv=3).to_frame().set_index("learner")
+    assert table["estimate"]["discrete"] == table["estimate"]["super_learner"]

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
-from superlearner.core.crossfit import report_failures, report_ignored_weights
+from superlearner.core.failures import report_failures, report_ignored_weights
 from vim.checks import check_features
 from vim.contrast import Contrast
 from vim.fitting import fit_passes

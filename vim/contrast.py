@@ -82,7 +82,7 @@ class Margins(NamedTuple):
 
 def margins(contrast: Contrast, inference: str, df: float) -> Margins:
     difference, full, reduced = contrast.difference, contrast.full, contrast.reduced
-    variance, below, above, credit = difference.variance, 0.0, 0.0, 1.0
+    variance, below, above, noise, credit = difference.variance, 0.0, 0.0, 0.0, 1.0
     if inference == "guarded":
         above = _GAINS * max(full.gain, 0)
     if inference == "guarded" and reduced is not None:
@@ -99,7 +99,8 @@ def margins(contrast: Contrast, inference: str, df: float) -> Margins:
         # True importance is not negative, so a negative estimate is itself a sign of bias.
         above += noise + max(-difference.value, 0)
     if inference == "guarded" and contrast.two_sided:
-        below, above, credit = _GAINS * abs(difference.gain), _GAINS * abs(difference.gain), 1.0
+        below = above = _GAINS * abs(difference.gain) + noise
+        credit = 1.0
     return Margins(difference.value, variance**0.5 * inflation(df), below, above, credit)
 
 

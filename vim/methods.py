@@ -136,7 +136,7 @@ def _inference(result: Result, level: float, margin: float, adjust: str | None) 
             "To allow for the learners' bias, their limits are widened according to the gain "
             "in predictiveness between training on half of the rows and on all."
         )
-    if compared and result.contrasts[0].full.changes.any():
+    if compared and any(contrast.full.changes.any() for contrast in result.contrasts):
         found.append("The change in the influence values between those fits widens them further.")
     if result.inference == "guarded" and compared:
         found.append("The upper limit of a negative estimate is raised by that estimate's size.")

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from superlearner.core.arrays import Array
-from superlearner.core.folds import Splits
-from superlearner.core.stacking import Problem
+from superlearner.core.folds import Splits, among
+from superlearner.core.stacking import Problem, Target
 from superlearner.learners.libraries import with_guidance
 from vim.goals import Goal, goals_of
 from vim.questions import Question
@@ -38,9 +38,8 @@ def plan_passes(study: Study, question: Question, draws: Draws) -> list[Pass]:
     guarded, passes = study.options.inference == "guarded", []
     for period in study.periods:
         data = study.within(period)
-        live = data.weight > 0
         for draw, whole in enumerate(draws.splits):
-            splits = [(train[live[train]], test[live[test]]) for train, test in whole]
+            splits = among(whole, data.weight > 0)
             if not all(len(train) and len(test) for train, test in splits):
                 raise ValueError(f"A fold has no rows{period.where}. Use fewer folds.")
             rows = np.concatenate([test for _, test in splits])
@@ -50,12 +49,19 @@ def plan_passes(study: Study, question: Question, draws: Draws) -> list[Pass]:
                 recipe = study.options.recipe(goal.target.family)
                 recipe = replace(recipe, library=with_guidance(recipe.library))
                 problem = Problem(recipe, goal.target, splits, list(question.sets), seed)
-                # Inverse probabilities, in the outcome or as weights, let a few rows sway a fit.
-                noisy = guarded and (goal.target.by_fold is not None or data.weighted)
+                noisiness = guarded * _noisiness(goal.target)
                 scorers = [Scorer(scoring, data, rows, fold, half) for scoring in goal.scorings]
-                tallies = [Tally(scorer, question, noisy) for scorer in scorers]
+                tallies = [Tally(scorer, question, noisiness) for scorer in scorers]
                 passes.append(Pass(draw, period, goal, problem, rows, tallies))
     return passes
+
+
+def _noisiness(target: Target) -> float:
+    """From 0 to 1. Inverse probabilities, as weights or in outcomes, let a few rows sway a fit."""
+    if target.by_fold is not None:
+        return 1.0
+    weight = target.weight[target.weight > 0]
+    return float(min(np.log2(weight.max() / weight.min()), 1))
 
 
 def _goals(study: Study, period: Period, splits: Splits, seed: int) -> list[Goal]:

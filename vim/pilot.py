@@ -3,14 +3,14 @@
 from dataclasses import replace
 
 from superlearner.core.estimate import Estimate
-from superlearner.learners import Additive, Boosting, Linear, Mean
-from superlearner.learners.libraries import Library
+from superlearner.learners import Boosting
+from superlearner.learners.libraries import Library, smooth_library
 from vim.fitting import fit_passes
 from vim.passes import plan_passes
 from vim.questions import Question, Row, union
 from vim.study import Draws, Study, draw_folds
 
-SMOOTH: Library = {"mean": Mean(), "linear": Linear(), "additive": Additive()}
+SMOOTH = smooth_library()
 WITH_TREES: Library = SMOOTH | {"boosting": Boosting(effort=0.5)}
 _EVIDENCE = 2.0  # Standard errors.
 

@@ -1,6 +1,6 @@
 """The validated input of an analysis, and its draws of the folds."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
@@ -71,6 +71,8 @@ class Options:
             )
         if not isinstance(self.sampling, TwoPhase | None):
             raise TypeError("sampling must be a vim.TwoPhase, such as vim.TwoPhase(observed).")
+        if isinstance(self.cv, Iterator):  # The folds may be drawn more than once.
+            object.__setattr__(self, "cv", list(self.cv))
         repeats = self.repeats
         if repeats != "auto" and not (
             isinstance(repeats, Integral) and 1 <= int(repeats) <= _MOST_REPEATS

@@ -9,7 +9,7 @@ import pandas as pd
 
 from superlearner.core.arrays import Array
 from superlearner.core.data import Data, RowReader
-from superlearner.core.folds import deal, make_splits
+from superlearner.core.folds import among, deal, make_splits
 from superlearner.core.table import as_pandas
 from superlearner.measures import AUC, AtHorizon, AverageValue, CIndex
 from vim.goals import Scoring, goals_of
@@ -132,9 +132,8 @@ def importance_from_predictions(
 
 def _scorings(study: Study, findings: Findings) -> list[Scoring]:
     """Any models that a measure needs are cross-fitted on folds of their own."""
-    live = study.data.weight > 0
     splits = make_splits(study.data, None, np.random.default_rng(study.seed))
-    splits = [(train[live[train]], test[live[test]]) for train, test in splits]
+    splits = among(splits, study.data.weight > 0)
     scorings = []
     for goal in goals_of(study, study.data, splits, study.seed):
         findings.notes += goal.notes

@@ -15,9 +15,9 @@ from vim.scoring import Scorer
 class Tally:
     """One measure's running sums for each row, so that no feature set's estimate need be kept."""
 
-    def __init__(self, scorer: Scorer, question: Question, noisy: bool = False) -> None:
-        """For ``noisy`` learners, the guard also needs each unit's change with their rows."""
-        self.scorer, self.question, self._noisy = scorer, question, noisy
+    def __init__(self, scorer: Scorer, question: Question, noisiness: float = 0.0) -> None:
+        """``noisiness`` is how much the guard should make of the units' changes with more rows."""
+        self.scorer, self.question, self._noisiness = scorer, question, noisiness
         self.values, self.errors = np.full((2, len(question.sets)), np.nan)
         self.doubts: dict[int, str | None] = {}
         self._sums: dict[tuple[int, int], Estimate] = {}
@@ -27,18 +27,17 @@ class Tally:
         self.values[model], self.errors[model] = estimates[0].value, estimates[0].se
         if model and model in self.question.labelled:
             self.doubts[model] = self.scorer.doubt(prediction)
-        self._share(
-            model, [replace(e, changes=e.contributions) if self._noisy else e for e in estimates]
-        )
+        self._share(model, [replace(one, changes=self._changes(one)) for one in estimates])
 
     def add_half_size(self, model: int, prediction: Array) -> None:
         """Predictions after training on half the rows. They follow those of ``add``."""
         half, value = self.scorer.score(prediction)[0], float(self.values[model])
         gain, least = value - half.value, self.scorer.least_gain(value) if model else 0.0
-        learned = Estimate(0.0, gain=max(gain, least) if least else gain)
-        if self._noisy:
-            learned = replace(learned, changes=-half.contributions)
-        self._share(model, [learned, learned])
+        gain = max(gain, least) if least else gain
+        self._share(model, [Estimate(0.0, gain=gain, changes=-self._changes(half))] * 2)
+
+    def _changes(self, estimate: Estimate) -> Array:
+        return self._noisiness * estimate.contributions if self._noisiness else np.zeros(1)
 
     def _share(self, model: int, estimates: Sequence[Estimate]) -> None:
         for row, side, coefficient in self.question.uses[model]:

@@ -117,7 +117,7 @@ def _counts(study: Study, period: Period) -> dict[str, int]:
 
 
 def _require_room(study: Study, question: Question) -> None:
-    """Each side of each row keeps an influence value for every person."""
+    """Each side of each row keeps an influence value for every person, and may keep its change."""
     lines, people = len(question.rows) * len(study.measures), study.data.units.max() + 1
     if 2 * lines * len(study.periods) * people > _MOST_INFLUENCE_VALUES:
         raise ValueError(

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from superlearner.core.arrays import Array, listed
-from superlearner.core.crossfit import Runtime, report_failures
+from superlearner.core.crossfit import Runtime
 from superlearner.core.data import Data, RowReader
+from superlearner.core.failures import report_failures
 from superlearner.core.folds import make_splits
 from superlearner.core.methods import make_method
 from superlearner.core.outcome import BINARY, Outcome

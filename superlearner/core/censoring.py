@@ -133,3 +133,15 @@ def check_horizon(horizon: float, y: Array, where: str = "") -> None:
         f"The horizon {horizon:g} {cause}{where}. Use one from {first:g} to {last}, in the units "
         f"of time; a tenth of the rows are still at risk at {np.quantile(time, 0.9):.4g}."
     )
+
+
+def thinned(event: Array, weight: Array, most: int, seed: int) -> Array:
+    """Weights of a sample of at most about ``most`` rows, in which rare events all stay."""
+    live = weight > 0
+    if live.sum() <= most:
+        return weight
+    kind = event.astype(np.intp)
+    counts = np.bincount(kind[live], minlength=2)
+    quota = np.maximum(most / 2, most - counts[::-1])
+    chance = np.minimum(quota / np.maximum(counts, 1), 1)[kind]
+    return np.where(np.random.default_rng(seed).random(len(weight)) < chance, weight / chance, 0)

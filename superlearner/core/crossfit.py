@@ -29,10 +29,6 @@ _LARGE_ROWS, _LARGE_CELLS = 4_000, 10_000_000
 _LONG_FITS, _LONG_ROWS = 20_000, 3_000_000
 
 
-class LearnerWarning(UserWarning):
-    """A learner failed, or could not use what it was given."""
-
-
 @dataclass(frozen=True)
 class Runtime:
     """How to run; none of it changes a result."""
@@ -112,7 +108,7 @@ def crossfit(
         for own in [replace(jobs[number], splits=(), sets=jobs[number].sets[part])]
         for split in jobs[number].splits
     ]
-    most_rows = max(len(split.train) for job in jobs for split in job.splits)
+    most_rows = max(len(split.train) for job in jobs if not job.spare for split in job.splits)
     large = most_rows >= _LARGE_ROWS or table.values.size >= _LARGE_CELLS
     progress = _progress(
         sum(task.size for task in tasks),
@@ -214,30 +210,3 @@ def checked_predictions(model: Model, rows: Rows, family: Family) -> Array:
     if not np.isfinite(predictions).all():
         raise FloatingPointError("its predictions include NaN or infinity")
     return np.minimum(np.maximum(predictions, family.bounds[0]), family.bounds[1])
-
-
-def report_failures(failures: dict[str, str]) -> list[str]:
-    """One message for each cause, naming its learners."""
-    by_cause: dict[str, list[str]] = {}
-    for name, cause in failures.items():
-        by_cause.setdefault(cause, []).append(repr(name))
-    return [
-        f"Learner {', '.join(names)} failed and gets weight 0. Cause: {cause}"
-        for cause, names in by_cause.items()
-    ]
-
-
-def require_survivor(failures: dict[str, str], library: Library) -> None:
-    if len(failures) == len(candidate_names(library)):
-        causes = "; ".join(f"{name}: {cause}" for name, cause in failures.items())
-        raise ValueError(f"Every learner failed, so mend or replace them. {causes}")
-
-
-def report_ignored_weights(library: Library) -> list[str]:
-    names = [repr(name) for name, learner in library.items() if learner.ignores_weights()]
-    if not names:
-        return []
-    return [
-        f"Learner {', '.join(names)} takes no sample_weight, so it is fitted unweighted; it is "
-        "still judged with the weights. Replace it with one that takes them."
-    ]

@@ -48,6 +48,10 @@ def splits_of(folds: Array) -> Splits:
     return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in np.unique(folds)]
 
 
+def among(splits: Splits, live: Array) -> Splits:
+    return [(train[live[train]], test[live[test]]) for train, test in splits]
+
+
 def stratum_units(strata: Array, units: Array) -> Array:
     """How many independent units each stratum has rows in."""
     width = units.max() + 1

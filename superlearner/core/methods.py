@@ -10,13 +10,7 @@ from superlearner.core.data import RowReader
 from superlearner.core.likelihoods import Logit, LogLoss, Poisson
 from superlearner.core.outcome import BINARY, CONTINUOUS, Family
 from superlearner.core.rank_loss import RankLoss
-from superlearner.core.weights import (
-    CLIP,
-    Method,
-    NonNegativeLeastSquares,
-    Stack,
-    best_learners,
-)
+from superlearner.core.weights import CLIP, Method, NonNegativeLeastSquares, Stack
 
 
 class Discrete(Method):
@@ -26,7 +20,7 @@ class Discrete(Method):
         return make_method(None, self.family, self.clip).losses(y, prediction)
 
     def solve(self, stacks: Sequence[Stack]) -> Array:
-        return best_learners(self, stacks)
+        return self.best(stacks)
 
 
 _CLASSES = ("binary", "multiclass")

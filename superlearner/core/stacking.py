@@ -8,13 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from superlearner.core.arrays import Array, Columns
-from superlearner.core.crossfit import Fitted, Job, Runtime, Split, crossfit, require_survivor
+from superlearner.core.arrays import Array, Columns, blocks
+from superlearner.core.crossfit import Fitted, Job, Runtime, Split, checked_predictions, crossfit
 from superlearner.core.data import Data
+from superlearner.core.failures import require_survivor
 from superlearner.core.folds import Splits, is_count, make_splits
 from superlearner.core.outcome import Family
+from superlearner.core.table import Table
 from superlearner.core.weights import Method, Stack
+from superlearner.learners.base import Model
 from superlearner.learners.libraries import Library, candidate_names
+from superlearner.learners.training import Rows
 
 _SOLVED_CELLS = 2**20
 
@@ -31,6 +35,25 @@ class Recipe:
     library: Library
     method: Method
     nesting: Any = None
+
+    def predict(self, models: dict[str, Model], weights: Array, table: Table, rows: Array) -> Array:
+        """The fitted ``models``' mixture, of shape (rows, outputs)."""
+        family, parts = self.method.family, []
+        owners = np.array([k for k, one in self.library.items() for _ in one.candidates(k)])
+        width = max(len(weights) * family.outputs, min(table.shape[1], 2000))
+        for block in blocks(len(rows), width):
+            own = Rows(table, rows[block])
+            predictions = np.zeros((len(own), len(weights), family.outputs))
+            for name in dict.fromkeys(owners[weights > 0].tolist()):
+                try:
+                    predictions[:, owners == name] = checked_predictions(models[name], own, family)
+                except FloatingPointError as error:
+                    raise ValueError(
+                        f"Learner {name!r} cannot predict these rows: {error}. Check them for "
+                        "extreme values, or refit without it."
+                    ) from None
+            parts.append(self.method.combine(predictions, weights))
+        return np.clip(np.concatenate(parts), *family.bounds)
 
 
 @dataclass(frozen=True)

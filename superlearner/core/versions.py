@@ -4,22 +4,24 @@ import platform
 import warnings
 from functools import cache
 from importlib import import_module
+from importlib.metadata import version
 from typing import Any
 
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import InconsistentVersionWarning
 
-_LIBRARIES = ("superlearner", "numpy", "scipy", "pandas", "sklearn", "xgboost", "cvxpy")
+_LIBRARIES = ("superlearner", "numpy", "scipy", "pandas", "sklearn", "xgboost")
 # A fitted model holds objects of these; the others only computed its numbers.
 _PICKLED = ("superlearner", "scikit-learn", "xgboost")
 
 
 @cache
 def _installed() -> dict[str, str]:
-    return {"Python": platform.python_version()} | {
+    found = {"Python": platform.python_version()} | {
         name.replace("sklearn", "scikit-learn"): import_module(name).__version__
         for name in _LIBRARIES
     }
+    return found | {"cvxpy": version("cvxpy")}  # Without importing it.
 
 
 def versions() -> dict[str, str]:

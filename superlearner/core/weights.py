@@ -60,6 +60,11 @@ class Method:
             solved.append(batch.allowed.astype(float) if alone else self._solve(batch))
         return np.concatenate(solved)
 
+    def best(self, stacks: Sequence[Stack]) -> Array:
+        """Weights that pick each problem's one learner of least risk."""
+        best = [np.nanargmin(learner_risks(self, stack)) for stack in stacks]
+        return np.eye(stacks[0].predictions.shape[1])[best]
+
     def _solve(self, batch: Batch) -> Array:
         errors = gram(batch.Z - batch.y[:, None], batch.w)
         return minimise(errors, np.zeros(batch.allowed.shape), batch.allowed)
@@ -146,8 +151,3 @@ def learner_risks(method: Method, stack: Stack) -> Array:
             for prediction in stack.predictions.transpose(1, 0, 2)
         ]
     )
-
-
-def best_learners(method: Method, stacks: Sequence[Stack]) -> Array:
-    best = [np.nanargmin(learner_risks(method, stack)) for stack in stacks]
-    return np.eye(stacks[0].predictions.shape[1])[best]

@@ -25,7 +25,9 @@ def _thread_pools() -> ThreadpoolController:
 
 def one_thread() -> AbstractContextManager[Any]:
     """One BLAS and OpenMP thread a task: no oversubscription, and the same sums for any n_jobs."""
-    return _thread_pools().limit(limits=1)
+    # A thread that outlives its run must not put back the limit that the caller has since lifted.
+    unlimited = [pool["filepath"] for pool in _thread_pools().info() if pool["num_threads"] > 1]
+    return _thread_pools().select(filepath=unlimited).limit(limits=1)
 
 
 def check_jobs(n_jobs: Any) -> None:
@@ -44,20 +46,22 @@ def run_tasks(
     # Inside a parallel search, the cores are already busy.
     nested = bool(backend.nesting_level) or inside_task()
     if nested or isinstance(backend, LokyBackend | SequentialBackend):
-        return Crew(tasks, 0 if nested else effective_n_jobs(n_jobs) - 1, large, advance).results()
+        return Crew(tasks, 1 if nested else effective_n_jobs(n_jobs), large, advance).results()
     streams = getattr(backend, "supports_return_generator", False)
-    return _on_backend(deque(tasks), n_jobs, "generator" if streams else "list", advance)
+    return _on_backend(tasks, n_jobs, "generator" if streams else "list", advance)
 
 
 def _on_backend(
-    waiting: deque[Task], n_jobs: int | None, return_as: str, advance: Callable[[int], Any]
+    tasks: Sequence[Task], n_jobs: int | None, return_as: str, advance: Callable[[int], Any]
 ) -> Generator[Any, None, None]:
+    waiting = deque(task for task in tasks if not task.spare)
     for attempts_left in reversed(range(_ATTEMPTS)):
         parallel = Parallel(n_jobs, return_as=return_as, batch_size=1)
         try:
             for result in parallel([delayed(task.work)(*task.arguments) for task in waiting]):
                 advance(waiting.popleft().size)
                 yield result
+            yield from (None for task in tasks if task.spare)
             return
         except CancelledError:
             # Dask cancels tasks whose table was only on a worker that died, so send it again.

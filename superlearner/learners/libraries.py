@@ -21,6 +21,11 @@ Library: TypeAlias = dict[str, Learner]
 PRESETS = ("fast", "default", "thorough")
 
 
+def smooth_library() -> Library:
+    """The quick learners with which every preset begins."""
+    return {"mean": Mean(), "linear": Linear(), "additive": Additive()}
+
+
 def library(preset: str = "default") -> Library:
     """The learners of a preset, by name, to look at or to extend.
 
@@ -33,7 +38,7 @@ def library(preset: str = "default") -> Library:
     """
     if preset not in PRESETS:
         raise ValueError(f"There is no preset {preset!r}. Use {listed(PRESETS)}, or estimators.")
-    smooth: Library = {"mean": Mean(), "linear": Linear(), "additive": Additive()}
+    smooth = smooth_library()
     if preset == "fast":
         return smooth | {"boosted_additive": Boosting(effort=0.5, start="additive")}
     if preset == "default":

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from superlearner.core.arrays import Array
-from superlearner.core.censoring import check_horizon, curve_family, just_before, reverse
+from superlearner.core.censoring import check_horizon, curve_family, just_before, reverse, thinned
 from superlearner.core.data import Data
 from superlearner.core.grid import Grid
 from superlearner.core.stacking import Target
@@ -16,7 +16,6 @@ from superlearner.nuisance import CrossFitting, FoldModels, least_chance
 from superlearner.survival.curves import after_entry, completed
 from superlearner.survival.ensemble import SuperLearnerSurvival
 from superlearner.survival.libraries import survival_recipe
-from superlearner.survival.weights import thinned
 
 _MOST_ROWS = 15_000
 _FEW_AT_RISK = 15

@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.special import logit
 
 from superlearner.core.arrays import Array, Columns, blocks
+from superlearner.core.censoring import thinned
 from superlearner.core.grid import Grid
 from superlearner.core.outcome import BINARY
 from superlearner.core.table import Schema, Table
@@ -16,7 +17,6 @@ from superlearner.learners.libraries import read_library
 from superlearner.learners.training import Rows, Training
 from superlearner.survival.cohort import KaplanMeier, SurvivalLearner, grid_of, recast
 from superlearner.survival.curves import kaplan_meier
-from superlearner.survival.weights import thinned
 
 _MOST_ROWS = 20_000
 

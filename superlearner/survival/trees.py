@@ -8,6 +8,7 @@ import xgboost
 from scipy import sparse
 
 from superlearner.core.arrays import Array
+from superlearner.core.crew import step
 from superlearner.survival.cohort import (
     Cohort,
     CohortLearner,
@@ -67,12 +68,13 @@ class BoostedCox(CohortLearner):
             colsample_bylevel=0.5,
         )
         sets, risk, baselines = cohort.sets, np.ones(len(cohort.y)), {}
-        for step in range(rounds):
+        for number in range(rounds):
+            step()
             expected = sets.expected(risk)[0]
-            booster.boost(matrix, step, grad=expected - sets.events, hess=expected)
+            booster.boost(matrix, number, grad=expected - sets.events, hess=expected)
             risk = relative_risk(booster.predict(matrix, validate_features=False).astype(float))
-            if step + 1 in (max(rounds // 3, 1), rounds):
-                baselines[step + 1] = sets.baseline(risk, cohort.grid.times)
+            if number + 1 in (max(rounds // 3, 1), rounds):
+                baselines[number + 1] = sets.baseline(risk, cohort.grid.times)
         return _Boosted(cohort.kept.compact, booster.reset(), baselines)
 
 

@@ -1,11 +1,12 @@
 """Convex weights for survival curves, by the censoring-weighted Brier score."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from superlearner.core.arrays import Array
+from superlearner.core.censoring import thinned
 from superlearner.core.simplex import minimise
 from superlearner.core.weights import Method, Stack, later_copies
 from superlearner.survival.curves import after_entry, completer, marginal_curves
@@ -65,6 +66,9 @@ class CurveBrier(Method):
             return np.eye(allowed.shape[1])[risks.argmin(axis=1)]
         return weights
 
+    def best(self, stacks: Sequence[Stack]) -> Array:
+        return replace(self, discrete=True).solve(stacks)
+
     def _problem(self, stack: Stack) -> "_Problem":
         curves = self._entered(stack.predictions, stack.y)
         return _Problem(curves, stack.weight, self._completer(stack.y, stack.weight))
@@ -98,15 +102,3 @@ def _enough(stack: Stack) -> Stack:
     weight = thinned(stack.y[:, 1], stack.weight, _MOST_ROWS, 0)
     kept = slice(None) if weight.all() else np.flatnonzero(weight)
     return Stack(stack.predictions[kept], stack.y[kept], weight[kept])
-
-
-def thinned(event: Array, weight: Array, most: int, seed: int) -> Array:
-    """Weights of a sample of at most about ``most`` rows, in which rare events all stay."""
-    live = weight > 0
-    if live.sum() <= most:
-        return weight
-    kind = event.astype(np.intp)
-    counts = np.bincount(kind[live], minlength=2)
-    quota = np.maximum(most / 2, most - counts[::-1])
-    chance = np.minimum(quota / np.maximum(counts, 1), 1)[kind]
-    return np.where(np.random.default_rng(seed).random(len(weight)) < chance, weight / chance, 0)
