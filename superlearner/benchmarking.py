@@ -254,7 +254,7 @@ def _contenders(problem: Problem, stacked: Stacked) -> list[tuple[str, Array, fl
     contenders = list(zip(names, predictions.transpose(1, 0, 2), weights, seconds, strict=True))
     best = np.zeros(len(stacked.fits), np.intp)
     if len(names) > 1:
-        best = problem.recipe.method.best(stacked.stacks).argmax(axis=1)
+        best = problem.recipe.method.best(list(stacked.stacks())).argmax(axis=1)
     chosen = [fit.predictions[:, k] for fit, k in zip(stacked.fits, best, strict=True)]
     return contenders + [
         (name, np.concatenate(parts), np.nan, float(stacked.seconds.sum()))

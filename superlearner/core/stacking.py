@@ -1,8 +1,9 @@
 """Out-of-fold predictions of a whole ensemble, on shared folds or fully nested."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations, islice
 from typing import Any
 
@@ -84,7 +85,7 @@ class Stacked:
     """One feature set's fits, by split."""
 
     fits: list[Fitted]
-    stacks: list[Stack]
+    stacks: Callable[[], Iterator[Stack]]  # Made on demand: each is nearly as big as the fits.
     weights: Array  # (splits, candidates)
     predictions: list[Array]  # (test rows, outputs)
     failures: dict[str, str]
@@ -120,12 +121,18 @@ def _stacked(problem: Problem, layout: _Layout, batch: list[list[Fitted]]) -> It
     """Weigh the fits of several feature sets, whose small problems are solved together."""
     method, count = problem.recipe.method, len(problem.splits)
     failures = [_exclude_failed(fits, problem.recipe.library) for fits in batch]
-    stacks = [_stacks(problem, layout, fits) for fits in batch]
-    solved = np.split(method.solve([stack for own in stacks for stack in own]), len(batch))
+    stacks = [partial(_stacks, problem, layout, fits) for fits in batch]
+    parts = map(method.solve, _bundles(stack for own in stacks for stack in own()))
+    solved = np.split(np.concatenate(list(parts)), len(batch))
     for fits, own, weights, failed in zip(batch, stacks, solved, failures, strict=True):
         mixed = [method.combine(fits[k].predictions, weights[k]) for k in range(count)]
         seconds = np.sum([fit.seconds for fit in fits], axis=0)
         yield Stacked(fits[:count], own, weights, mixed, failed, seconds)
+
+
+def _bundles(stacks: Iterator[Stack]) -> Iterator[list[Stack]]:
+    for first in stacks:
+        yield [first, *islice(stacks, 4 * _SOLVED_CELLS // first.predictions.size)]
 
 
 def _exclude_failed(fits: list[Fitted], library: Library) -> dict[str, str]:
@@ -139,14 +146,13 @@ def _exclude_failed(fits: list[Fitted], library: Library) -> dict[str, str]:
     return failures
 
 
-def _stacks(problem: Problem, layout: _Layout, fits: list[Fitted]) -> list[Stack]:
-    target, stacks = problem.target, []
+def _stacks(problem: Problem, layout: _Layout, fits: list[Fitted]) -> Iterator[Stack]:
+    target = problem.target
     for k, sources in enumerate(layout.sources):
         rows = np.concatenate([layout.job.splits[fit].test[part] for fit, part in sources])
         predictions = np.concatenate([fits[fit].predictions[part] for fit, part in sources])
         y = target.y if target.by_fold is None else target.by_fold[k]
-        stacks.append(Stack(predictions, y[rows], target.weight[rows]))
-    return stacks
+        yield Stack(predictions, y[rows], target.weight[rows])
 
 
 def _lay_out(data: Data, problem: Problem) -> _Layout:
