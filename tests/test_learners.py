@@ -140,3 +140,17 @@ def test_bins_from_a_sample_keep_a_rare_value_that_it_lacks(monkeypatch):
     monkeypatch.setattr(xgboost, "QuantileDMatrix", lambda X, ref=None, **k: bin_rows(X, **k))
     assert_allclose(found, predictions(*given), rtol=0.05, atol=0.1)
     assert found[1, -1, 0] > 5
+
+
+def test_a_heavy_row_never_trains_the_trees_that_it_is_held_back_to_judge(monkeypatch):
+    rng, given = np.random.default_rng(0), []
+    X, weight = rng.normal(size=(600, 3)), rng.choice([1.0, 6.0], 600, p=[0.8, 0.2])
+    set_info = xgboost.QuantileDMatrix.set_info
+
+    def spy(matrix, **info):
+        given.extend([info["weight"]] * (info.get("weight") is not None))
+        set_info(matrix, **info)
+
+    monkeypatch.setattr(xgboost.QuantileDMatrix, "set_info", spy)
+    predictions(Boosting(), X, rng.normal(size=600), X, weight=weight)
+    assert np.unique((given[0] / given[0].max()).round(6)) == pytest.approx([0, 1 / 6, 1], abs=1e-5)

@@ -103,7 +103,8 @@ class Design:
     """Encoded training rows.
 
     ``X`` has a row per encoded column; ``y`` is standardised, with a column per output. Weights
-    count observations: they sum to the effective sample size.
+    count observations: they sum to the effective sample size. Where equal rows were merged,
+    ``counts`` says how many each stands for.
     """
 
     encoder: Encoder
@@ -113,6 +114,7 @@ class Design:
     link: Link
     seed: int
     clusters: Array | None = None
+    counts: Array | None = None
     fits: Memo = field(init=False, default_factory=lambda: Memo(32))
     parts: Memo = field(init=False, default_factory=lambda: Memo(16))
     shapes: Memo = field(init=False, default_factory=lambda: Memo(128))  # Free of the outcome.
@@ -198,9 +200,9 @@ class Design:
         squares = (self.y[kept] - self.mean) ** 2
         noise = squares.sum(axis=1) if self.link.kind in ("binary", "multiclass") else 1.0
         weight *= np.sum(weight * noise) / np.sum(weight * noise / chance[kept])
-        clusters = None if self.clusters is None else self.clusters[kept]
+        clusters, counts = (None if v is None else v[kept] for v in (self.clusters, self.counts))
         X = self.X.take(kept, axis=1)
-        return replace(self, X=X, y=self.y[kept], weight=weight, clusters=clusters)
+        return replace(self, X=X, y=self.y[kept], weight=weight, clusters=clusters, counts=counts)
 
     def keep(self, columns: Columns, most: int | None = None, guided: bool = False) -> Kept:
         """The encoded columns that vary and come from these table columns."""

@@ -122,7 +122,7 @@ class Training:
 
     def _build(self, columns: Array, coarse: bool) -> Design:
         values, y, weight = self.table.dense(self.rows, columns), self.outputs, self.weight
-        units = self.clusters
+        units, counts = self.clusters, None
         size = _evidence(weight, y) / _design_effect(values, y, units)
         if coarse or len(y) < _MANY_ROWS:
             examples, places = distinct_rows(values, y)
@@ -137,6 +137,7 @@ class Training:
             order = order[np.random.default_rng(self.seed).permutation(len(order))]
             values, y, weight = values[examples[order]], y[examples[order]], weight[order]
             units = None if units is None else units[examples[order]]
+            counts = np.bincount(places)[order] if coarse else None
         weight = weight * (size / weight.sum())
         link = self._link
         y = (y - link.centre) / link.spread
@@ -145,7 +146,7 @@ class Training:
             values, y, weight, np.arange(len(y)) if units is None else units
         )
         clustered = not coarse and units is not None and np.bincount(units).max() > 1
-        return Design(encoder, X, y, weight, link, self.seed, units if clustered else None)
+        return Design(encoder, X, y, weight, link, self.seed, units if clustered else None, counts)
 
     @cached_property
     def _link(self) -> Link:

@@ -186,8 +186,8 @@ def _boost(
     effort: float,
 ) -> tuple[int, int]:
     """Boost until some held-back training rows stop improving, then a little on every row."""
-    # A merged row stands for many observations, so hold back a share of each.
-    counts = np.maximum(design.weight.round(), 1).astype(np.int64)
+    # A merged row is many observations, and gives a share. Any other is held whole, however heavy.
+    counts = np.ones(design.rows, np.int64) if design.counts is None else design.counts
     share = min(_HELD_BACK, 3000 / design.information)
     held = design.rng().binomial(counts, share) / counts * design.weight
     if design.clusters is not None:
