@@ -132,9 +132,9 @@ def test_heavy_tailed_counts_do_not_derail_a_logistic_fit(seed):
 
 
 def test_bins_from_a_sample_keep_a_rare_value_that_it_lacks(monkeypatch):
-    X = np.random.default_rng(0).normal(size=(30_000, 2))
+    X = np.random.default_rng(0).normal(size=(42_000, 2))
     X[:, 1] = 0
-    X[1:200:2, 1] = 1  # The sample takes every other row.
+    X[1:300:3, 1] = 1  # The sample takes every third row.
     given = (Boosting(), X, X[:, 0] + 10 * X[:, 1], np.array([[0.0, 0], [0, 1]]))
     found, bin_rows = predictions(*given), xgboost.QuantileDMatrix
     monkeypatch.setattr(xgboost, "QuantileDMatrix", lambda X, ref=None, **k: bin_rows(X, **k))

@@ -45,7 +45,8 @@ def _binned(design: Design, columns: Array) -> xgboost.QuantileDMatrix:
             return xgboost.QuantileDMatrix(sparse.csr_array(X), max_bin=bins, nthread=1)
         guide = None
         # The fold's sorted values give the bins, which spares xgboost a sketch per feature set.
-        if X.size > 5000 and design.size / 2 < design.rows:
+        # From a sample they are coarser, which only very many rows make worth the time saved.
+        if X.size > 5000 and design.size / 2 < design.rows and not length < design.rows < 40_000:
             marks = design.ordered[columns][:, np.linspace(0, length - 1, bins).astype(np.intp)]
             if length < design.rows:  # The sorted sample may lack a rare value.
                 marks[:, 0], marks[:, -1] = X.min(axis=0), X.max(axis=0)
