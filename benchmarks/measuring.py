@@ -1,4 +1,4 @@
-"""Inputs that nothing was tuned on, and the clocks that the speed benchmarks share."""
+"""The table and the clocks that the speed benchmarks share."""
 
 import json
 import os

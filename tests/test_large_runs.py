@@ -336,7 +336,9 @@ def test_a_spare_task_runs_only_on_an_idle_worker_and_may_fail():
     assert results([waiting], lambda: "ran", 2) == [True, "ran"]
     assert results([waiting], lambda: 1 / 0, 2) == [True, None]
     with joblib.parallel_config(backend="threading"):
-        assert results([quick], lambda: "ran", 2) == ["1", None]
+        assert results([quick], lambda: "ran", 1) == ["1", None]
+        assert results([quick], lambda: "ran", 2) == ["1", "ran"]
+        assert results([quick], threading.Lock, 2) == ["1", None]
 
 
 def test_refitting_on_a_spare_worker_changes_nothing(monkeypatch):

@@ -1,5 +1,6 @@
 """Where tasks run: on this machine, or on the caller's joblib backend."""
 
+import pickle
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError
@@ -54,16 +55,33 @@ def run_tasks(
 def _on_backend(
     tasks: Sequence[Task], n_jobs: int | None, return_as: str, advance: Callable[[int], Any]
 ) -> Generator[Any, None, None]:
-    waiting = deque(task for task in tasks if not task.spare)
+    needed = [task for task in tasks if not task.spare]
+    has_gap = len(needed) % effective_n_jobs(n_jobs) > 0
+    waiting = deque(tasks if has_gap else needed)
     for attempts_left in reversed(range(_ATTEMPTS)):
         parallel = Parallel(n_jobs, return_as=return_as, batch_size=1)
         try:
-            for result in parallel([delayed(task.work)(*task.arguments) for task in waiting]):
-                advance(waiting.popleft().size)
-                yield result
-            yield from (None for task in tasks if task.spare)
+            for result in parallel([_call(task) for task in waiting]):
+                task = waiting.popleft()
+                advance(task.size)
+                yield pickle.loads(result) if task.spare else result
+            yield from (None for task in tasks if task.spare and not has_gap)
             return
         except CancelledError:
             # Dask cancels tasks whose table was only on a worker that died, so send it again.
             if not attempts_left:
                 raise
+
+
+def _call(task: Task) -> Any:
+    if task.spare:
+        return delayed(_spare)(task.work, *task.arguments)
+    return delayed(task.work)(*task.arguments)
+
+
+def _spare(work: Callable[..., Any], *arguments: Any) -> bytes:
+    """Pickled here, so that a model which cannot be sent back does not end the run."""
+    try:
+        return pickle.dumps(work(*arguments))
+    except Exception:
+        return pickle.dumps(None)
