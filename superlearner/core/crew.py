@@ -54,6 +54,11 @@ def inside_task() -> bool:
     return _STEP.get() is not None
 
 
+def leaves_gap(tasks: Sequence[Task], workers: int) -> bool:
+    """Whether the last round of the needed tasks has no work for some worker."""
+    return sum(not task.spare for task in tasks) % workers > 0
+
+
 def _borrow(count: int) -> tuple[ProcessPoolExecutor, int]:
     """A pool for one run alone, so that the run may kill it."""
     pool, size = _idle.pop(os.getpid(), (None, 0))
@@ -87,7 +92,7 @@ class Crew:
         self._waiting = deque(zip(self._results, tasks, strict=True))
         self._workers, self._room = min(workers, len(tasks)), Semaphore(_AHEAD * workers)
         self._in_threads = threads and self._workers > 1
-        self._has_gap = sum(not task.spare for task in tasks) % workers > 0
+        self._has_gap = leaves_gap(tasks, workers)
         self._advance, self._done, self._total = advance, 0, sum(task.size for task in tasks)
         self._config, self._started, self._stopped = get_config(), perf_counter(), False
         self._helpers: list[Thread] = []

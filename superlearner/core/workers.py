@@ -14,7 +14,7 @@ from joblib.parallel import LokyBackend, SequentialBackend, get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 
-from superlearner.core.crew import Crew, Task, inside_task
+from superlearner.core.crew import Crew, Task, inside_task, leaves_gap
 
 _ATTEMPTS = 5
 
@@ -55,9 +55,8 @@ def run_tasks(
 def _on_backend(
     tasks: Sequence[Task], n_jobs: int | None, return_as: str, advance: Callable[[int], Any]
 ) -> Generator[Any, None, None]:
-    needed = [task for task in tasks if not task.spare]
-    has_gap = len(needed) % effective_n_jobs(n_jobs) > 0
-    waiting = deque(tasks if has_gap else needed)
+    has_gap = leaves_gap(tasks, effective_n_jobs(n_jobs))
+    waiting = deque(task for task in tasks if has_gap or not task.spare)
     for attempts_left in reversed(range(_ATTEMPTS)):
         parallel = Parallel(n_jobs, return_as=return_as, batch_size=1)
         try:

@@ -184,13 +184,11 @@ class _Column:
 
     def _merged(self, texts: list[str], counts: Array) -> list[str]:
         """Each label in its commonest spelling."""
-        if len({folded(text) for text in texts}) == len(texts):
+        # Where case is all that differs, as in the genotypes AA, Aa and aa, it is the meaning.
+        if len({folded(text) for text in texts}) in (1, len(set(texts))):
             return texts
         totals = pd.Series(counts, texts).groupby(level=0).sum().sort_values(kind="stable")
         spelling = {folded(text): text for text in totals.index}
-        # Where case is all that differs, as in the genotypes AA, Aa and aa, it is the meaning.
-        if len(spelling) in (1, len(totals)):
-            return texts
         self.note("Labels that differ only in case were merged in {}.")
         return [spelling[folded(text)] for text in texts]
 
