@@ -1,0 +1,1 @@
+"""Files that released versions wrote, in a folder for each commit, and the script behind them."""
