@@ -31,7 +31,7 @@ def replicate(curve: str, seed: int) -> pd.Series:
     y = CURVES[curve](X[:, 0]) + rng.normal(size=len(X))
     train, test = np.split(np.arange(len(X)), [TRAINING])
     model, data = SuperLearnerRegressor(cv=10, n_jobs=1).fit(X[train], y[train]), read_data(X, y)
-    split = Split.of(train, test, y, data.weight, None, 0)
+    split = Split.of(train, test, y, data.weight, data, 0)
     job = Job(library(), data.outcome.family, [split], [(0,)])
     ((*_, (fit,)),) = crossfit(data.table, [job], Runtime(1))
     predictions = dict(zip(model.weights_.index, fit.predictions[:, :, 0].T, strict=True))

@@ -37,8 +37,9 @@ from benchmarks.measuring import (
 )
 from superlearner import SuperLearnerRegressor, benchmark, censored
 from superlearner.core import crossfit, stacking
+from superlearner.reading.rules import Rules
 from vim import cli
-from vim.files.columns import Rules, read_columns
+from vim.cli.reading import read_columns
 from vim.files.formats import open_source
 
 SHAPES = {

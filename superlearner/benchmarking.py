@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import stats
 
 from superlearner import benchmark_plots
-from superlearner.core.arrays import Array, listed
+from superlearner.core.arrays import Array, listed, random_stream
 from superlearner.core.crossfit import Runtime
 from superlearner.core.data import Data
 from superlearner.core.estimate import Estimate
@@ -28,7 +28,7 @@ from superlearner.core.stacking import Problem, Stacked, Target, out_of_fold
 from superlearner.ensemble import SuperLearner
 from superlearner.learners.libraries import candidate_names
 from superlearner.measures import Measure, Sample
-from superlearner.measures.names import read_measures
+from superlearner.measures.names import read_measures, require_event
 from superlearner.nuisance import CrossFitting
 from superlearner.survival.judging import CurveJudge
 
@@ -164,6 +164,7 @@ def benchmark(
     cv: Any = 5,
     groups: Any = None,
     sample_weight: Any = None,
+    positive: Any = None,
 ) -> Benchmark:
     """Cross-validate Super Learners, with everything in their libraries, on the same folds.
 
@@ -174,12 +175,15 @@ def benchmark(
     Parameters
     ----------
     model : Super Learner, or dict of them
-        The first one's ``random_state``, ``n_jobs``, ``cache`` and reading of the data apply.
+        The first one's ``random_state`` draws the folds that they share.
     X, y, groups, sample_weight
         As for ``fit``.
     measure : str, Measure or list, optional
         By default R² for a continuous outcome, AUC for a binary one, deviance for multiclass.
     cv : int, splitter or list of splits, default=5
+    positive : label, optional
+        The event of a binary outcome. A measure such as sensitivity needs it, unless the labels
+        are 0 and 1, booleans, or no and yes.
 
     Returns
     -------
@@ -192,24 +196,30 @@ def benchmark(
             "list them as its learners."
         )
     first = next(iter(models.values()))
-    data, seed = first.read(X, y, sample_weight, groups), as_seed(first.random_state)
+    tables = [one.read(X, y, sample_weight, groups) for one in models.values()]
+    tables = [replace(own, outcome=own.outcome.with_event(positive)) for own in tables]
+    data, seed = tables[0], as_seed(first.random_state)
+    if any(own.outcome.family.has_classes != data.outcome.family.has_classes for own in tables):
+        raise ValueError("Some models are classifiers and some are not. Compare one kind.")
     family, live = data.outcome.family, data.weight > 0
     measures = read_measures(measure, family)
-    splits = make_splits(data, cv, np.random.default_rng(seed))
+    require_event(measures, data.outcome)
+    splits = make_splits(data, cv, random_stream(seed))
     splits = [(train, test[live[test]]) for train, test in splits if live[test].any()]
     if family.kind == "binary":
-        require_spread(data, len(splits), "a benchmark")
+        require_spread(data, splits, "a benchmark", given=True)
 
     problems, notes = [], []
-    for one in models.values():
-        recipe = one.recipe(family)
+    for one, own in zip(models.values(), tables, strict=True):
+        recipe = one.recipe(own.outcome.family)
         recipe = replace(recipe, nesting="pairs" if recipe.nesting is None else recipe.nesting)
         if set(ENSEMBLES) & set(candidate_names(recipe.library)):
             raise ValueError(
                 f"The names {listed(ENSEMBLES)} are the ensembles'. Rename the learner."
             )
-        target = Target(family, data.outcome.values, data.weight)
-        problems.append(Problem(recipe, target, splits, [data.table.all_columns], seed))
+        target = Target(own.outcome.family, own.outcome.values, own.weight)
+        own_seed = seed if one is first else as_seed(one.random_state)
+        problems.append(Problem(recipe, target, splits, [own.table.all_columns], own_seed))
         notes += report_ignored_weights(recipe.library) * data.weighted
 
     rows = np.concatenate([test for _, test in splits])
@@ -229,8 +239,8 @@ def benchmark(
         return {label: one.by_unit(data.units[rows], 1) for label, one in found.items()}
 
     entries, failures = [], {}
-    results = out_of_fold(data, problems, runtime)
-    for name, problem, (*_, stacked) in zip(models, problems, results, strict=True):
+    for (name, one), own, problem in zip(models.items(), tables, problems, strict=True):
+        ((*_, stacked),) = out_of_fold(own, [problem], Runtime(one.n_jobs, one.cache))
         for learner, prediction, weight, seconds in _contenders(problem, stacked):
             own = prediction[:, 0] if family.outputs == 1 else prediction
             failed = learner in stacked.failures
@@ -241,7 +251,7 @@ def benchmark(
                 failures[entries[-1].name] = stacked.failures[learner]
     for note in dict.fromkeys(notes + report_failures(failures)):
         warnings.warn(note, LearnerWarning, stacklevel=2)
-    df = freedom(data.clusters, data.weight)
+    df = freedom(data.groups, data.weight)
     description = "\n".join([_description(data, len(splits), df), *(judge.notes if judge else ())])
     return Benchmark(entries, measures, sample, data.outcome.classes, df, description, failures)
 
@@ -266,6 +276,6 @@ def _description(data: Data, folds: int, df: float) -> str:
     live = data.weight > 0
     reference = "" if np.isinf(df) else f" (t with {df:.3g} degrees of freedom, for few clusters)"
     return (
-        f"{live.sum():,} rows, {data.outcome.describe(live)}; {data.table.shape[1]:,} features; "
+        f"{data.describe_rows()}, {data.outcome.describe(live)}; {data.table.shape[1]:,} features; "
         f"{folds}-fold nested cross-validation; 95% intervals{reference}"
     )

@@ -1,18 +1,20 @@
 """What every Super Learner does, whatever its outcome."""
 
 import warnings
+from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from superlearner.core.arrays import Array
+from superlearner.core.arrays import Array, listed, random_stream
 from superlearner.core.crossfit import Job, Runtime, Split, crossfit
-from superlearner.core.data import Data
+from superlearner.core.data import Data, RowReader, row_labels
 from superlearner.core.estimate import Estimate
 from superlearner.core.failures import (
     LearnerWarning,
@@ -24,15 +26,25 @@ from superlearner.core.folds import as_seed, make_splits
 from superlearner.core.methods import make_method
 from superlearner.core.outcome import Family
 from superlearner.core.stacking import Recipe
-from superlearner.core.table import read_table
+from superlearner.core.table import Schema, read_table
 from superlearner.core.versions import Versioned
 from superlearner.core.weights import Stack, learner_risks
 from superlearner.learners.base import Model
-from superlearner.learners.libraries import Library, candidate_names, read_library
+from superlearner.learners.libraries import (
+    Library,
+    candidate_names,
+    is_estimator,
+    library,
+    named_learners,
+    read_library,
+)
 
 
 class SuperLearner(Versioned):
     """What the ensembles share: cross-validate a library, weight it, and refit what counts."""
+
+    _libraries: ClassVar[tuple[str, ...]] = ("learners",)
+    _preset = staticmethod(library)
 
     def __init__(
         self,
@@ -51,6 +63,44 @@ class SuperLearner(Versioned):
         self.random_state = random_state
         self.categorical = categorical
         self.cache = cache
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The settings; with ``deep``, each learner's too, as in ``learners__ridge__alpha``."""
+        settings = super().get_params(deep)
+        for argument in self._libraries if deep else ():
+            if isinstance(settings[argument], Mapping | list | tuple):
+                for name, member in self._members(argument).items():
+                    own = member.get_params() if is_estimator(member) else {}
+                    settings[f"{argument}__{name}"] = member
+                    settings |= {f"{argument}__{name}__{key}": value for key, value in own.items()}
+        return settings
+
+    def set_params(self, **params: Any) -> Self:
+        """Change settings, including a learner's, as in ``learners__ridge__alpha``.
+
+        ``learners__ridge`` replaces that learner. A preset's learners can be changed too.
+        """
+        inner = {k: v for k, v in params.items() if k.partition("__")[0] in self._libraries}
+        inner = {key: value for key, value in inner.items() if "__" in key}
+        super().set_params(**{key: value for key, value in params.items() if key not in inner})
+        for key in sorted(inner, key=len):
+            argument, _, path = key.partition("__")
+            if is_estimator(getattr(self, argument)):
+                super().set_params(**{key: inner[key]})
+                continue
+            members = self._members(argument)
+            owners = [name for name in members if f"{path}__".startswith(f"{name}__")]
+            if not owners:
+                raise ValueError(f"{key} names no learner. Use one of {listed(members, 20)}.")
+            setting = path[len(name := max(owners, key=len)) + 2 :]
+            changed = clone(members[name]).set_params(**{setting: inner[key]}) if setting else None
+            setattr(self, argument, members | {name: changed if setting else inner[key]})
+        return self
+
+    def _members(self, argument: str) -> dict[str, Any]:
+        learners = getattr(self, argument)
+        learners = self._preset(learners) if isinstance(learners, str) else learners or {}
+        return {str(name): member for name, member in named_learners(learners)}
 
     def read(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Data:
         """Validate input the way that ``fit`` does."""
@@ -75,14 +125,14 @@ class SuperLearner(Versioned):
         data = self.read(X, y, sample_weight, groups)
         recipe, runtime = self.recipe(data.outcome.family), Runtime(self.n_jobs, self.cache)
         seed = as_seed(self.random_state)
-        splits = make_splits(data, self.cv, np.random.default_rng(seed))
+        splits = make_splits(data, self.cv, random_stream(seed))
         notes = self._check_folds(data, splits)
         if data.weighted:
             notes += report_ignored_weights(recipe.library)
 
         y, weight = data.outcome.values, data.weight
         folds = [
-            Split.of(train, test, y, weight, data.clusters, seed + k)
+            Split.of(train, test, y, weight, data, seed + k)
             for k, (train, test) in enumerate(splits)
         ]
         jobs = [Job(recipe.library, data.outcome.family, folds, [data.table.all_columns])]
@@ -101,6 +151,7 @@ class SuperLearner(Versioned):
         self._models: dict[str, Model] = refits[0][0].models if any(refits) else {}
         self.failures_ = {name: why for fit in reversed(fits) for name, why in fit.failures.items()}
         self.n_features_in_ = data.table.shape[1]
+        self.n_copies_ = data.count_copies()
         self.__dict__.pop("feature_names_in_", None)
         if self._schema.named and all(isinstance(name, str) for name in self._schema.names):
             self.feature_names_in_ = np.array(self._schema.names, dtype=object)
@@ -172,11 +223,22 @@ class SuperLearner(Versioned):
             warnings.warn(note, LearnerWarning, stacklevel=2)
         return other
 
+    def _check_rows(self, X: Any, y: Any, sample_weight: Any) -> None:
+        rows = RowReader.like(len(y), X, y)
+        for name, values in (("y", y), ("sample_weight", sample_weight)):
+            rows.check_index(row_labels(values), name)
+
     def _predict(self, X: Any) -> Array:
         """The ensemble's predictions, of shape (rows, outputs)."""
         check_is_fitted(self)
         table, weights = read_table(X, like=self._schema), self.weights_.to_numpy()
         return self._recipe.predict(self._models, weights, table, np.arange(table.shape[0]))
+
+    @property
+    def schema_(self) -> Schema:
+        """How each column was read in fitting, and so how it is read in new data."""
+        check_is_fitted(self)
+        return self._schema
 
     @property
     def oof_predictions_(self) -> pd.DataFrame:
@@ -208,6 +270,17 @@ class SuperLearner(Versioned):
         }
         return pd.DataFrame(columns).rename_axis("learner")
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "file_types_" in state:  # The command of 0781db2 kept these beside the schema.
+            types, missing = state.pop("file_types_"), state.pop("file_missing_")
+            schema = state["_schema"]
+            for place, name in enumerate(schema.names):
+                kind = {"f": "numbers", "M": "dates", "O": "labels"}[types[name].kind]
+                codes = (*missing.get(None, ()), *missing.get(name, ()))
+                earlier = schema.formats[place]
+                schema.formats[place] = replace(earlier, kind=kind, missing=codes, unit=None)
+        super().__setstate__(state)
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "cv_risk_")
 
@@ -220,5 +293,5 @@ class SuperLearner(Versioned):
 def _refit(library: Library, data: Data, seed: int) -> Job:
     rows = np.arange(len(data))
     tried = rows[:: 1 + len(rows) // 64]  # Predicting some exposes a refit that gives NaN.
-    split = Split.of(rows, tried, data.outcome.values, data.weight, data.clusters, seed)
+    split = Split.of(rows, tried, data.outcome.values, data.weight, data, seed)
     return Job(library, data.outcome.family, [split], [data.table.all_columns], keep_models=True)

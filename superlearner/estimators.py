@@ -10,12 +10,14 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from superlearner.core.arrays import Array
 from superlearner.core.data import Data, read_data
-from superlearner.core.folds import is_count, require_spread
+from superlearner.core.folds import leaves_one_out, require_spread
 from superlearner.ensemble import SuperLearner
+from superlearner.reading.containers import as_pandas
 
 
 def _one_column(y: Any) -> Any:
     """scikit-learn's convention is to warn about a column vector."""
+    y = as_pandas(y)
     return column_or_1d(y, warn=True) if isinstance(y, np.ndarray) and y.ndim == 2 else y
 
 
@@ -49,6 +51,8 @@ class SuperLearnerRegressor(RegressorMixin, SuperLearner):
     failures_ : dict
         The cause of each learner's failure.
     oof_predictions_ : DataFrame of shape (n_samples, n_learners)
+    n_copies_ : int
+        How many rows are copies of others, as in a resampled table. Folds keep them together.
     """
 
     def __init__(
@@ -73,29 +77,31 @@ class SuperLearnerRegressor(RegressorMixin, SuperLearner):
                 f"outcome_type must be 'continuous' or 'count', not {self.outcome_type!r}. "
                 "For classes, use SuperLearnerClassifier."
             )
-        kind = "count" if self.method == "poisson" else self.outcome_type
         data = read_data(
             X,
             _one_column(y),
             sample_weight,
             groups,
-            outcome_type=kind,
+            outcome_type=self.kind,
             categorical=self.categorical,
         )
-        if self.bounds is None:
-            return data
-        outcome, (low, high) = data.outcome, self.bounds
-        if not low <= outcome.values.min() <= outcome.values.max() <= high:
-            raise ValueError(
-                f"{outcome.name} runs from {outcome.values.min():g} to {outcome.values.max():g}, "
-                f"outside bounds={self.bounds}. Widen the bounds, or mend those rows."
-            )
-        family = replace(outcome.family, bounds=(max(low, outcome.family.bounds[0]), high))
-        return replace(data, outcome=replace(outcome, family=family))
+        return (
+            data if self.bounds is None else replace(data, outcome=data.outcome.within(self.bounds))
+        )
+
+    @property
+    def kind(self) -> str:
+        """The kind of outcome that the settings imply."""
+        return "count" if self.method == "poisson" else self.outcome_type
 
     def predict(self, X: Any) -> Array:
         """Predicted means, of shape (n_samples,)."""
         return self._predict(X)[:, 0]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² of the predictions."""
+        self._check_rows(X, y, sample_weight)
+        return super().score(X, y, sample_weight)
 
 
 class SuperLearnerClassifier(ClassifierMixin, SuperLearner):
@@ -136,9 +142,11 @@ class SuperLearnerClassifier(ClassifierMixin, SuperLearner):
         return self._outcome.classes
 
     def _check_folds(self, data: Data, splits: Any) -> list[str]:
-        if data.outcome.family.kind == "binary" and (self.cv is None or is_count(self.cv)):
-            require_spread(data, len(splits), "a binary outcome")
         strata, live = data.outcome.strata(), data.weight > 0
+        if data.outcome.family.kind == "binary":
+            # Leaving one out needs a second of each class, rather than one in every fold.
+            folds = splits[:2] if leaves_one_out(data, splits) else splits
+            require_spread(data, folds, "a binary outcome")
         absent = {
             code
             for train, _ in splits
@@ -161,3 +169,8 @@ class SuperLearnerClassifier(ClassifierMixin, SuperLearner):
         """The most probable class of each row."""
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows whose most probable class is right."""
+        self._check_rows(X, y, sample_weight)
+        return super().score(X, y, sample_weight)

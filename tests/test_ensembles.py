@@ -81,7 +81,7 @@ def test_predictions_match_a_naive_stack():
 @pytest.mark.parametrize("binary", [False, True])
 def test_a_folds_outcomes_never_train_the_learners_that_predict_it(binary):
     X, y = messy_data()
-    X["postcode"] = np.random.default_rng(0).integers(0, 90, len(X)).astype(str)
+    X["postcode"] = pd.Categorical(np.random.default_rng(0).integers(0, 90, len(X)))
     y = y > y.median() if binary else np.exp(y)
     changed = y.copy()
     changed[:100] = y[:100].to_numpy()[::-1]
@@ -202,11 +202,10 @@ def test_a_screener_runs_once_for_all_its_learners(monkeypatch):
     assert len(calls) == 5
 
 
-def test_an_empty_selection_fails_that_learner_alone():
-    learners = screen(CorrelationScreener(p_value=1e-300), [Ridge()]) | {"plain": Ridge()}
-    with pytest.warns(LearnerWarning, match="empty selection"):
-        model = SuperLearnerRegressor(learners).fit(*linear_data())
-    assert model.weights_.to_dict() == {"correlation/Ridge": 0, "plain": 1}
+def test_an_empty_selection_is_the_mean():
+    X, y = linear_data()
+    model = SuperLearnerRegressor(screen(CorrelationScreener(p_value=1e-300), [Ridge()])).fit(X, y)
+    assert_allclose(model.predict(X), y.mean())
 
 
 def test_a_grid_does_not_share_estimators_between_candidates():
@@ -277,10 +276,10 @@ def test_sparse_matches_dense(form):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(150, 2500)) * (rng.random((150, 2500)) < np.r_[0.9, np.full(2499, 0.05)])
     y = 3 * X[:, 0] + rng.normal(size=150)
-    expected = SuperLearnerRegressor("fast", cv=2).fit(X, y).predict(X)
     learners = library("fast") | {"dense only": GaussianProcessRegressor()}
-    with pytest.warns(LearnerWarning, match="'dense only' failed.*parse"):
-        model = SuperLearnerRegressor(learners, cv=2).fit(form(X), y)
+    expected = SuperLearnerRegressor(learners, cv=2).fit(X, y).predict(X)
+    model = SuperLearnerRegressor(learners, cv=2).fit(form(X), y)
+    assert not model.failures_
     assert_allclose(model.predict(form(X)), expected, atol=1e-6)
 
 

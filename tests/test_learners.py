@@ -100,9 +100,7 @@ def test_multiclass_probabilities_approach_the_truth(learner):
 def test_a_column_with_many_levels_is_learned_without_overfitting():
     rng = np.random.default_rng(0)
     effects, level = rng.normal(size=300), rng.integers(0, 300, 8000)
-    X = pd.DataFrame(
-        {"useful": level.astype(str), "useless": rng.integers(0, 3000, 8000).astype(str)}
-    )
+    X = pd.DataFrame({"useful": level, "useless": rng.integers(0, 3000, 8000)}, dtype="category")
     y = effects[level] + rng.normal(size=8000)
     model = SuperLearnerRegressor().fit(X[:6000], y[:6000])
     assert np.mean((model.predict(X[6000:]) - effects[level[6000:]]) ** 2) < 0.13

@@ -96,12 +96,17 @@ def test_odd_tables(analysis, table):
     ("X", "y", "features", "message"),
     [
         (
-            pd.DataFrame({"id": np.arange(50_001).astype(str)}),
+            pd.DataFrame({"id": [f"P{k}" for k in range(50_001)]}),
             np.arange(50_001),
             None,
             "limit for text is 50,000",
         ),
-        (np.zeros((202, 1)), (np.arange(202) % 101).astype(str), None, "101 classes.*limit is 100"),
+        (
+            np.zeros((202, 1)),
+            [f"c{k % 101}" for k in range(202)],
+            None,
+            "101 classes.*limit is 100",
+        ),
         (np.zeros((20, 20_000)), np.arange(20), None, "limit of 1,500. Name groups"),
     ],
 )

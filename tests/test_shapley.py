@@ -183,7 +183,8 @@ def test_trees_join_the_default_library_only_when_they_are_needed(interacting):
     result = vim.shapley(X, signal + rng.normal(size=1500), n_jobs=1)
     table = result.to_frame()
     assert ("boosting" in result.settings["learners"]) == interacting
-    assert (abs(table["estimate"] - 1 / 6) < 3 * table["se"]).all()
+    # The learners fall short of the product, which the interval allows for and se does not.
+    assert ((table["ci_low"] < 1 / 6) & (table["ci_high"] > 1 / 6)).all()
 
 
 def test_the_standard_error_includes_the_sampling_of_subsets():

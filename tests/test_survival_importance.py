@@ -83,16 +83,16 @@ class Counting(KaplanMeier):
         return super().learn(training, columns)
 
 
-def test_horizons_share_one_set_of_curves_and_are_printed_and_plotted():
+def test_measures_share_their_horizons_curves_and_are_printed_and_plotted():
     X, y, _ = cohort()
     Counting.fits = 0
-    measures = [AUC(horizon=[0.5, 1]), AUC(horizon=2), CIndex(horizon=2)]
+    measures = [AUC(horizon=[0.5, 1]), AUC(horizon=2), CIndex(horizon=1)]
     result = vim.importance(
         X, y, ["a", "b"], measure=measures, **QUICK | {"event_learner": Counting()}
     )
     table = result.to_frame()
-    assert Counting.fits == 5
-    assert table["horizon"].tolist() == [0.5, 1, 2, 2] * 2
+    assert Counting.fits == 5 * 3
+    assert table["horizon"].tolist() == [0.5, 1, 2, 1] * 2
     assert table["measure"].tolist() == ["auc", "auc", "auc", "c_index"] * 2
     assert f"horizon 2, {(y['time'] > 2).sum()} of 400 rows are still at risk" in str(result)
     line = result.plot(ax=Figure().subplots(1, 2))[0].lines[0]

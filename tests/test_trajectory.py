@@ -238,7 +238,7 @@ def test_a_horizon_past_one_times_follow_up_names_that_time():
 
 
 def test_a_two_phase_trajectory_recovers_that_of_its_cohort():
-    table = visits(people=3000)
+    table = visits(people=6000)
     chance = np.where(abs(table["y"]) < 1, 0.9, 0.15)
     seen = np.random.default_rng(1).random(len(table)) < chance
     cohort = vim.trajectory(table, "y", ["a"], **QUICK).summarize()

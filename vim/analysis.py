@@ -2,42 +2,68 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from superlearner.core.failures import report_failures, report_ignored_weights
+from superlearner.measures import AtHorizon
 from vim.checks import check_features
 from vim.contrast import Contrast
 from vim.fitting import fit_passes
 from vim.models import Models
 from vim.passes import Pass, plan_passes
+from vim.pilot import with_quick_library
 from vim.questions import Question
 from vim.reporting import Findings, conclude
 from vim.result import Result
 from vim.study import Study, draw_folds
+from vim.tally import Tally
+
+_MOST_INFLUENCE_VALUES = 250_000_000
 
 
 def analyse(study: Study, question: Question) -> Result:
-    draws = draw_folds(study)
-    findings = Findings(warnings=check_features(study.data, question))
-    passes = plan_passes(study, question, draws)
-    models = fit_passes(study, question, draws, passes)
+    parts = [(part, draw_folds(part)) for part in study.parts]
+    repeats = max(len(draws.splits) for _, draws in parts)
+    _require_room(study, question, repeats)
+    findings = Findings(list(study.data.table.notes), check_features(study.data, question))
+    models, passes = Models(study, question), []
+    for part, draws in parts:
+        if question.kind == "shapley":
+            part = with_quick_library(part, question, draws)
+        own = plan_passes(part, question, draws)
+        fit_passes(part, own, models)
+        passes += own
     _review(study, [one for one in passes if one.draw == 0], models, findings)
     recipe = passes[0].problem.recipe
     settings = {
-        "folds": len(draws.splits[0]),
-        "repeats": len(draws.splits),
+        "folds": len(passes[0].problem.splits),
+        "repeats": repeats,
         "seed": study.seed,
-        "learners": list(recipe.library),
+        "learners": list({name: None for one in passes for name in one.problem.recipe.library}),
         "method": type(recipe.method).__name__,
         "nested": recipe.nesting is not None,
     }
-    keys, contrasts = _gather(study, question, passes)
+    tallies = [(one.period.keys, tally) for one in passes for tally in one.tallies]
+    keys, contrasts = gather(study, question, tallies)
     result = conclude(study, question, keys, contrasts, findings, settings)
     result.predictions, result.weights = models.predictions(), models.weights()
     result.failures = models.failures
     return result
+
+
+def _require_room(study: Study, question: Question, repeats: int) -> None:
+    """Each side of each row keeps an influence value for every unit, in each period and draw."""
+    lines = len(question.rows) * sum(len(part.measures) for part in study.parts)
+    units, times = study.data.units.max() + 1, len(study.periods)
+    if times * repeats > 1 and 2 * lines * times * repeats * units > _MOST_INFLUENCE_VALUES:
+        raise ValueError(
+            f"{lines:,} estimates at {times} time(s), with {repeats} repeat(s) on {units:,} "
+            f"independent units, are past the limit of {_MOST_INFLUENCE_VALUES // 2:,} for their "
+            "product. Name fewer features or measures, use fewer repeats, or merge times."
+        )
 
 
 def _review(study: Study, passes: list[Pass], models: Models, findings: Findings) -> None:
@@ -59,20 +85,26 @@ def _review(study: Study, passes: list[Pass], models: Models, findings: Findings
         )
 
 
-def _gather(
-    study: Study, question: Question, passes: list[Pass]
+def gather(
+    study: Study, question: Question, tallies: list[tuple[dict[str, Any], Tally]]
 ) -> tuple[pd.DataFrame, list[list[Contrast]]]:
     """The result's keys, in the order asked, and each one's contrast in every draw of the folds."""
     labels = list(study.measures)
     draws: dict[tuple[int, int, tuple[tuple[str, Hashable], ...]], list[Contrast]]
     draws = defaultdict(list)
-    for one in passes:
-        for tally in one.tallies:
-            scoring = tally.scorer.scoring
-            extra = tuple((scoring.keys | one.period.keys).items())
-            for row, contrast in enumerate(tally.contrasts()):
-                draws[row, labels.index(scoring.label), extra].append(contrast)
-    order = sorted(draws, key=lambda key: key[:2])
+    for period, tally in tallies:
+        scoring = tally.scorer.scoring
+        extra = tuple((scoring.keys | period).items())
+        for row, contrast in enumerate(tally.contrasts()):
+            draws[row, labels.index(scoring.label), extra].append(contrast)
+
+    def place(key: Any) -> tuple[int, int, int]:
+        row, number, extra = key
+        measure = study.measures[labels[number]]
+        horizons = measure.horizons if isinstance(measure, AtHorizon) else []
+        return row, number, horizons.index(dict(extra)["horizon"]) if horizons else 0
+
+    order = sorted(draws, key=place)
     keys = [
         {"feature": None, "measure": labels[measure]} | question.rows[row].keys | dict(extra)
         for row, measure, extra in order

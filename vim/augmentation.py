@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from superlearner.core.arrays import Array, effective_size
+from superlearner.core.arrays import Array, effective_size, random_stream
 from superlearner.core.estimate import Estimate
 from superlearner.core.folds import deal
 from superlearner.learners.encoding import Encoder
@@ -51,7 +51,7 @@ class Basis:
             common = np.argsort(-np.bincount(known.strata, mass))[:50]
             parts.append(3.0 * (known.strata[:, None] == common))
         values = np.column_stack([10 * everyone, *parts])
-        part = deal(_PARTS, known.observed * 1, units, np.random.default_rng(seed))
+        part = deal(_PARTS, known.observed * 1, units, random_stream(seed, 5))
         rows = [np.flatnonzero(part == k) for k in np.unique(part)]
         return cls(rows, [values[own] for own in rows])
 

@@ -57,11 +57,7 @@ def check_features(data: Data, question: Question) -> list[str]:
             f"(r = {(gaps.max() / len(rows)) ** 0.5:.2f}), and importance includes that. If it was "
             "measured on a subsample by design, describe the design with vim.TwoPhase."
         )
-    return (
-        messages
-        + _numerals(data, used)
-        + _redundancies(question, names, used, copy, sums, len(rows))
-    )
+    return messages + _redundancies(question, names, used, copy, sums, len(rows))
 
 
 @np.errstate(over="ignore")
@@ -119,18 +115,6 @@ def _indicator_sums(values: Array) -> Array:
     """Random tokens of the rows that a 0/1 column marks: a dummy set's add up to them all."""
     indicator = ((values == 0) | (values == 1)).all(axis=0)
     return np.where(indicator, _tokens(len(values)) @ (values == 1), np.inf)
-
-
-def _numerals(data: Data, used: Array) -> list[str]:
-    messages = []
-    for column, levels in data.table.schema.levels.items():
-        numeric = pd.to_numeric(levels.to_series(), errors="coerce").notna()
-        if column in used and len(levels) > 10 and 0.8 < numeric.mean() < 1:
-            messages.append(
-                f"Column {data.table.schema.names[column]!r} holds numbers but also "
-                f"{listed(levels[~numeric], 3)}, so it counts as categories. Convert it to numbers."
-            )
-    return messages
 
 
 def _redundancies(

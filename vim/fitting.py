@@ -5,17 +5,15 @@ import numpy as np
 from superlearner.core.stacking import out_of_fold
 from vim.models import Models
 from vim.passes import Pass
-from vim.questions import Question
-from vim.study import Draws, Study
+from vim.study import Study
 
 
-def fit_passes(study: Study, question: Question, draws: Draws, passes: list[Pass]) -> Models:
+def fit_passes(study: Study, passes: list[Pass], models: Models) -> None:
     """Fit every feature set of every pass, and score each as it arrives."""
     # The quicker fits come last, where they even out the workers' loads.
     sizes = (False, True) if study.options.inference == "guarded" else (False,)
     tasks = [(one, halved) for one in passes for halved in sizes]
-    problems = [one.halved(draws.half) if halved else one.problem for one, halved in tasks]
-    models = Models(study, question, draws)
+    problems = [one.halved() if halved else one.problem for one, halved in tasks]
     for number, model, stacked in out_of_fold(study.data, problems, study.runtime):
         one, halved = tasks[number]
         prediction = np.concatenate(stacked.predictions)
@@ -27,4 +25,3 @@ def fit_passes(study: Study, question: Question, draws: Draws, passes: list[Pass
                 tally.add(model, prediction)
         if not halved:
             models.record(one, model, stacked, prediction)
-    return models

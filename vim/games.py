@@ -1,15 +1,17 @@
 """The question that Shapley values ask: who the players are, and which subsets to fit."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.linalg import block_diag
 
-from superlearner.core.arrays import Array, Columns, listed
-from superlearner.core.table import Schema
+from superlearner.core.arrays import Array, Columns, listed, random_stream
+from superlearner.core.canonical import column_order, key_sample
+from superlearner.core.table import Schema, Table
 from vim.questions import (
     MOST_CELLS,
     Question,
@@ -29,6 +31,7 @@ _MOST_SUBSETS = 2**16
 _MOST_COEFFICIENTS = 4_000_000
 _USUAL_SUBSETS = 128
 _SUBSETS_EACH = 8
+_MOST_ORDERED_COLUMNS = 30_000
 
 
 @dataclass(frozen=True)
@@ -63,18 +66,20 @@ def shapley_question(
 ) -> Question:
     """A row for each player. ``leave_out`` repeats them with that importance, at no more fits."""
     schema, question, games = study.data.table.schema, Question("shapley"), []
-    named, rng = isinstance(baseline, Mapping), np.random.default_rng([study.seed, 1])
+    named = isinstance(baseline, Mapping)
     baselines = read_baselines([] if baseline is None else baseline, schema)
     for label, base in baselines.items():
         players = read_groups(features, schema, base)
         _require_disjoint(players, base, schema)
         groups = list(players.values())
         columns = union(base, *groups)
-        subsets = choose_subsets(len(players), _budget(max_subsets, players, columns), rng)
-        models = [
-            question.model(union(base, *(groups[player] for player in np.flatnonzero(members))))
-            for members in subsets.members
-        ]
+        budget = _budget(max_subsets, players, columns)
+        subsets = choose_subsets(len(players), budget, random_stream(study.seed, 6))
+        if len(subsets.pairs):
+            subsets = replace(subsets, members=subsets.members[:, _ranks(study.data.table, groups)])
+        sets = [union(base, *(groups[k] for k in np.flatnonzero(own))) for own in subsets.members]
+        whole = len(columns) == len(schema.names)
+        models = [question.model(own, guided=whole and own != columns) for own in sets]
         question.model(columns, f"{label} + " * named + "all features")
         keys = {} if baseline is None else {"baseline": label if named else in_words(base, schema)}
         games.append(_Game(players, keys, subsets, models))
@@ -92,6 +97,16 @@ def shapley_question(
     )
     question.notes = _notes(study, question)
     return question
+
+
+def _ranks(table: Table, groups: list[Columns]) -> Array:
+    """Each player's place in an order that does not depend on how they were listed."""
+    columns = np.concatenate(groups)
+    if len(columns) > _MOST_ORDERED_COLUMNS:
+        return np.argsort(np.argsort([len(own) for own in groups], kind="stable"))
+    values = table.dense(key_sample(table.shape[0], len(columns)), columns)
+    players = np.repeat(np.arange(len(groups)), [len(own) for own in groups])
+    return np.argsort(pd.unique(players[column_order(values, np.ones(len(values)))]))
 
 
 def _notes(study: Study, question: Question) -> list[str]:

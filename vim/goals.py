@@ -61,38 +61,34 @@ def goals_of(study: Study, data: Data, splits: Splits, seed: int) -> list[Goal]:
 
 
 def _survival_goals(study: Study, fitting: CrossFitting) -> list[Goal]:
-    """Oracles regress a summary of the completed outcome: a goal for each summary and horizon."""
-    shared: dict[tuple[str, float], dict[str, AtHorizon]] = defaultdict(dict)
+    """Oracles regress a summary of the completed outcome at one horizon: a goal for each."""
+    shared: dict[str, dict[str, AtHorizon]] = defaultdict(dict)
     for label, measure in study.measures.items():
         assert isinstance(measure, AtHorizon)
-        for horizon in measure.horizons:
-            shared[measure.target, horizon][label] = measure
-    horizons = [horizon for _, horizon in shared]
-    completion = Completion(fitting, horizons, *study.options.curve_learners)
-    grids = {horizon: completion.grid.until(horizon) for horizon in horizons}
+        shared[measure.target][label], horizon = measure, measure.horizon
+    completion = Completion(fitting, horizon, *study.options.curve_learners)
 
-    data, everyone = fitting.data, np.flatnonzero(fitting.data.weight)
-    by_fold = {key: np.zeros((len(fitting.splits), len(data))) for key in shared}
-    scored, goals = np.zeros((len(data), len(completion.grid))), []
+    data, everyone, grid = fitting.data, np.flatnonzero(fitting.data.weight), completion.grid
+    by_fold = {target: np.zeros((len(fitting.splits), len(data))) for target in shared}
+    scored, goals = np.zeros((len(data), len(grid))), []
     for k, (_, test) in enumerate(fitting.splits):
         curves = completion.curves(k, everyone)
         scored[test] = curves[np.searchsorted(everyone, test)]
-        for (target, horizon), measures in shared.items():
-            grid, first = grids[horizon], next(iter(measures.values()))
-            by_fold[target, horizon][k, everyone] = first.summary(curves[:, : len(grid)], grid)
+        for target, measures in shared.items():
+            by_fold[target][k, everyone] = next(iter(measures.values())).summary(curves, grid)
 
-    for (target, horizon), measures in shared.items():
-        grid, values = grids[horizon], by_fold[target, horizon]
+    several = len(shared) > 1 or len(study.horizons) > 1
+    for target, measures in shared.items():
         scorings = [
-            Scoring(k, m, *m.outcome(scored[:, : len(grid)], grid), {"horizon": horizon}, m.sign)
+            Scoring(k, m, *m.outcome(scored, grid), {"horizon": horizon}, m.sign)
             for k, m in measures.items()
         ]
         family = replace(CONTINUOUS, bounds=(0.0, 1.0 if target == "risk" else horizon))
         if target == "risk" and not completion.is_needed:
             family = BINARY
-        folded = list(values) if completion.is_needed else None
-        label = f": {target} by {horizon:g}" * (len(shared) > 1)
-        goals.append(Goal(Target(family, values[0], data.weight, folded), scorings, label))
+        folded = list(by_fold[target]) if completion.is_needed else None
+        label = f": {target} by {horizon:g}" if several else ""
+        goals.append(Goal(Target(family, by_fold[target][0], data.weight, folded), scorings, label))
     notes, warnings = completion.report()
     return [
         replace(goals[0], notes=notes, warnings=warnings, troubles=completion.troubles),

@@ -53,7 +53,7 @@ def importance(
         and for a censored one the C-index up to the 90th percentile of event times.
     learner : estimator, preset or library, optional
         By default the Super Learner, stacked on the same folds. One that is given its own ``cv``
-        is nested in full instead.
+        is nested in full instead. Its other settings, such as ``categorical``, hold here too.
     clusters : array-like of shape (n_samples,), optional
         Rows that are not independent, such as one person's, share a label.
     sample_weight : array-like of shape (n_samples,), optional
@@ -76,7 +76,8 @@ def importance(
         A folder in which finished fits are kept, so that a rerun continues where it stopped.
     outcome_type : {"continuous", "count", "binary", "multiclass"}, optional
     positive : label, optional
-        The event of a binary outcome; by default the later class in sorted order.
+        The event of a binary outcome. A measure such as sensitivity needs it, unless the labels
+        are 0 and 1, booleans, or no and yes.
     categorical : list of columns, optional
         Numeric columns that hold category codes.
 

@@ -16,13 +16,15 @@ from vim.study import Draws, Study
 class Models:
     """Every learner's failures, and the weights and predictions of labelled feature sets."""
 
-    def __init__(self, study: Study, question: Question, draws: Draws) -> None:
-        self.data, self.question, self.draws = study.data, question, draws
+    def __init__(self, study: Study, question: Question) -> None:
+        self.data, self.question = study.data, question
         self.failures: dict[str, str] = {}
         self._weights: dict[str, list[dict[str, float]]] = defaultdict(list)
         self._predictions: dict[str, Array] = {}
+        self._draws: dict[int, tuple[str, Draws]] = {}
 
     def record(self, one: Pass, model: int, stacked: Stacked, prediction: Array) -> None:
+        self._draws.setdefault(id(one.draws), (one.goal.label if self._draws else "", one.draws))
         for label in self.question.labelled.get(model, ()):
             label += one.goal.label
             if model:
@@ -42,12 +44,14 @@ class Models:
             self._predictions.setdefault(name, np.full(len(self.data), np.nan))[rows] = values
 
     def predictions(self) -> pd.DataFrame:
-        fold = np.full(len(self.data), -1)
-        for k, (_, test) in enumerate(self.draws.splits[0]):
-            fold[test] = k
+        columns: dict[str, Array] = {}
+        for label, draws in self._draws.values():  # Each horizon has folds of its own.
+            fold = np.full(len(self.data), -1)
+            for k, (_, test) in enumerate(draws.splits[0]):
+                fold[test] = k
+            columns |= {f"fold{label}": fold, f"half{label}": draws.half}
         frame = self.data.table.frame
-        columns = {"fold": fold, "half": self.draws.half} | self._predictions
-        return pd.DataFrame(columns, None if frame is None else frame.index)
+        return pd.DataFrame(columns | self._predictions, None if frame is None else frame.index)
 
     def weights(self) -> pd.DataFrame:
         labels = [label for label, draws in self._weights.items() for _ in draws]

@@ -25,10 +25,11 @@ class Pass:
     problem: Problem
     rows: Array
     tallies: list[Tally]
+    draws: Draws
 
-    def halved(self, half: Array) -> Problem:
+    def halved(self) -> Problem:
         """The same problem with half the training rows, from which the guard learns the gains."""
-        trainable = [half == k % 2 for k in range(len(self.problem.splits))]
+        trainable = [self.draws.half == k % 2 for k in range(len(self.problem.splits))]
         return replace(self.problem, trainable=trainable)
 
 
@@ -48,11 +49,12 @@ def plan_passes(study: Study, question: Question, draws: Draws) -> list[Pass]:
             for goal in _goals(study, period, splits, seed):
                 recipe = study.options.recipe(goal.target.family)
                 recipe = replace(recipe, library=with_guidance(recipe.library))
-                problem = Problem(recipe, goal.target, splits, list(question.sets), seed)
+                problem = Problem(recipe, goal.target, splits, question.sets, seed)
+                problem = replace(problem, guided=question.guided)
                 noisiness = guarded * _noisiness(goal.target)
                 scorers = [Scorer(scoring, data, rows, fold, half) for scoring in goal.scorings]
                 tallies = [Tally(scorer, question, noisiness) for scorer in scorers]
-                passes.append(Pass(draw, period, goal, problem, rows, tallies))
+                passes.append(Pass(draw, period, goal, problem, rows, tallies, draws))
     return passes
 
 

@@ -9,7 +9,9 @@ import pandas as pd
 
 from superlearner.core.arrays import Array, blocks
 from superlearner.core.data import Data, RowReader
-from superlearner.core.table import Table, as_pandas, read_table
+from superlearner.core.table import Table, read_table
+from superlearner.reading.columns import Reader
+from superlearner.reading.containers import as_pandas
 
 _MOST_FEATURES = 100
 
@@ -36,14 +38,14 @@ def phase_one(
     """Gather the strata, ``auxiliary``, and whichever features and ``others`` are always known."""
     columns: list[pd.Series] = []
     if strata is not None:
-        columns.append(pd.Series(strata.astype(str), name="strata"))
+        columns.append(pd.Series(strata, dtype="category", name="strata"))
     columns += [column for column in others if _is_known(column.isna().to_numpy(), observed)]
     features = _known_features(data.table, observed)
     schema = data.table.schema
 
     def feature(place: int) -> pd.Series:
         values = pd.Series(data.table.dense(slice(None), (place,))[:, 0], name=schema.names[place])
-        return values.map(str, na_action="ignore") if place in schema.levels else values
+        return values.astype("category") if place in schema.levels else values
 
     auxiliary, given = as_pandas(auxiliary), []
     is_list = isinstance(auxiliary, list | tuple)
@@ -81,8 +83,9 @@ def outcome_columns(data: Data, y: Any, rows: RowReader) -> list[pd.Series]:
         if outcome.strata().any() and np.any(outcome.strata() != parts["event"]):
             parts["event by the horizon"] = outcome.strata()
         return [pd.Series(values, name=name).mask(gaps) for name, values in parts.items()]
-    values = outcome.values.astype(str) if outcome.family.has_classes else outcome.values
-    return [pd.Series(values, name=outcome.name).mask(rows.read(y, "y").isna().to_numpy())]
+    gaps = pd.isna(Reader({"y": rows.read(y, "y")}).read("y").values)
+    values = pd.Series(outcome.values, name=outcome.name).mask(gaps)
+    return [values.astype("category") if outcome.family.has_classes else values]
 
 
 def _is_known(gaps: Array, observed: Array) -> Array:

@@ -29,22 +29,31 @@ class Row:
 class Question:
     """Distinct feature sets, the first of them empty, and the rows built from them.
 
-    ``wording`` completes "AUC ...". ``sampling`` maps the sets' values to each row's
-    contributions from the sampling of subsets.
+    A set is ``guided``, and may start from the model of all the columns, only where that is the
+    model that it is compared with. ``wording`` completes "AUC ...". ``sampling`` maps the
+    sets' values to each row's contributions from the sampling of subsets.
     """
 
     kind: str
     wording: str = ""
     rows: list[Row] = field(default_factory=list)
-    sets: dict[Columns, int] = field(default_factory=lambda: {(): 0})
+    numbers: dict[tuple[Columns, bool], int] = field(default_factory=lambda: {((), False): 0})
     labels: dict[str, int] = field(default_factory=dict)
     tested: list[tuple[Columns, Columns]] = field(default_factory=list)
     sampling: Callable[[Array], Array] | None = None
     notes: list[str] = field(default_factory=list)
 
-    def model(self, columns: Columns, label: str | None = None) -> int:
+    @property
+    def sets(self) -> list[Columns]:
+        return [columns for columns, _ in self.numbers]
+
+    @property
+    def guided(self) -> frozenset[int]:
+        return frozenset(number for (_, guided), number in self.numbers.items() if guided)
+
+    def model(self, columns: Columns, label: str | None = None, guided: bool = False) -> int:
         """A feature set's number. Equal sets are fitted once; labelled ones keep predictions."""
-        number = self.sets.setdefault(columns, len(self.sets))
+        number = self.numbers.setdefault((columns, guided and bool(columns)), len(self.numbers))
         while label is not None and self.labels.setdefault(label, number) != number:
             label += "'"
         return number
@@ -118,7 +127,7 @@ def leave_out(schema: Schema, features: Any) -> Question:
     for name, columns in groups.items():
         dropped = set(columns)
         rest = tuple(column for column in everything if column not in dropped)
-        reduced = question.model(rest, f"without {name}")
+        reduced = question.model(rest, f"without {name}", guided=True)
         question.rows.append(Row({"feature": name}, {full: 1.0}, {reduced: 1.0}))
         question.tested.append((columns, rest))
     return question
@@ -134,14 +143,15 @@ def add_in(schema: Schema, features: Any, baseline: Any) -> Question:
     question = Question("importance")
     for label, base in baselines.items():
         groups = read_groups(features, schema, base)
-        reduced = question.model(base, str(label))
         for name, columns in groups.items():
             if set(columns) <= set(base) and not named:
                 raise ValueError(
                     f"{name!r} is already in the baseline, so adding it changes nothing. "
                     "Remove it from features or from baseline."
                 )
-            full = question.model(union(base, columns), f"{label} + {name}")
+            both = union(base, columns)
+            reduced = question.model(base, str(label), len(base) < len(both) == len(schema.names))
+            full = question.model(both, f"{label} + {name}")
             keys = {"feature": name, "baseline": label if named else in_words(base, schema)}
             question.rows.append(Row(keys, {full: 1.0}, {reduced: 1.0}))
             question.tested.append((columns, base))

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 from superlearner import LearnerWarning
 from superlearner.core.arrays import Array, effective_size, listed
 from superlearner.core.intervals import freedom
-from vim.contrast import Contrast, combination, margins
+from vim.contrast import Contrast, combination, infer, margins
 from vim.goals import Scoring
 from vim.questions import Question
 from vim.result import Result, Scale
@@ -30,6 +31,7 @@ class Findings:
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     learners: list[str] = field(default_factory=list)
+    uninformative: dict[str, list[str]] = field(default_factory=dict)  # By measure.
 
     def inspect(
         self,
@@ -39,7 +41,10 @@ class Findings:
         doubts: dict[int, str | None],
         where: str,
     ) -> None:
-        """Look at one measure's value for every feature set, the first of them featureless."""
+        """Look at one measure's value for every feature set, the first of them featureless.
+
+        ``errors`` are the standard errors of their leads over that one.
+        """
         if len(values) < 2:
             return
         best = 1 + int(np.argmax(values[1:]))
@@ -47,7 +52,7 @@ class Findings:
         if doubts and all(doubts.values()):
             self.warnings.append(str(doubts.get(best) or next(iter(doubts.values()))))
         elif scoring.measure.oracle and values[best] <= values[0] + errors[best]:
-            self.warnings.append(
+            self.uninformative.setdefault(scoring.label, []).append(
                 f"The best model{where} is no better than none ({scoring.label} "
                 f"{values[best]:.3g} against {values[0]:.3g}), so no feature can show importance. "
                 "Try a richer library, more rows or other features."
@@ -65,15 +70,19 @@ def conclude(
     """Pool each row's draws of the folds, describe the result, and raise its warnings."""
     inference = study.options.inference
     contrasts = [_pooled(own) for own in draws]
-    df = min(freedom(study.data.clusters, study.within(period).weight) for period in study.periods)
+    df = min(freedom(study.data.groups, study.within(period).weight) for period in study.periods)
     details = pd.DataFrame(index=keys.index)
     if isinstance(study.data, Sampled):
         findings.notes[:0] = study.data.notes
         findings.warnings[:0] = study.data.warnings
-    if len(draws[0]) > 1:
-        details["spread"] = [np.std([c.difference.value for c in own], ddof=1) for own in draws]
+    for label, messages in findings.uninformative.items():
+        own = [c for c, measure in zip(contrasts, keys["measure"], strict=True) if measure == label]
+        if own[0].reduced is None or not (infer(own, inference, df)["ci_low"] > 0).any():
+            findings.warnings += messages
+    if (repeats := max(map(len, draws))) > 1:
+        details["spread"] = [pd.Series([c.difference.value for c in own]).std() for own in draws]
         findings.notes.append(
-            f"Estimates are averaged over {len(draws[0])} draws of the folds; spread is their "
+            f"Estimates are averaged over {repeats} draws of the folds; spread is their "
             "standard deviation between draws."
         )
     if question.sampling is not None:
@@ -136,16 +145,11 @@ def _pooled(draws: list[Contrast]) -> Contrast:
 def _description(study: Study, question: Question, scales: dict[str, Scale]) -> list[str]:
     data = study.data
     live = data.weight > 0
-    rows = f"{live.sum():,} {'weighted ' * data.weighted}rows"
-    if not live.all():
-        rows += f" (of {len(data):,})"
-    if data.clusters is not None:
-        rows += f" in {len(np.unique(data.clusters[live])):,} clusters"
     *titles, last = (scale.title for scale in scales.values())
     measures = f"{', '.join(titles)} and {last}" if titles else last
     inference = "sample-split" if study.options.inference == "split" else study.options.inference
     return [
-        f"{rows}, {data.outcome.describe(live)}",
+        f"{data.describe_rows()}, {data.outcome.describe(live)}",
         f"{measures} {question.wording}",
         f"{inference} 95% intervals",
     ]
@@ -174,8 +178,8 @@ def _notes(study: Study, df: float) -> list[str]:
 
 def _scarcity(study: Study, df: float) -> list[str]:
     found = []
-    for period in study.periods:
-        data = study.within(period)
+    for part, period in product(study.parts, study.periods):
+        data = part.within(period)
         code, count = fewest_of_a_kind(data)
         if count < _FEW_EVENTS and (data.clusters is None or data.outcome.strata().any()):
             what = "clusters with " * (data.clusters is not None) + data.outcome.stratum_name(code)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from superlearner.core.arrays import Array, distinct_rows
+from superlearner.core.arrays import Array
 from superlearner.core.data import Data
 from superlearner.core.estimate import Estimate
 from superlearner.measures import Measure, Sample
@@ -31,12 +31,9 @@ def _augmentation(data: Data, scored: Array, inside: Array | bool) -> Augmentati
     return Augmentation(data.basis, data.cohort * inside, data.inverse)
 
 
-def _copies(data: Data, rows: Array, y: Array) -> float:
-    """How often the average row is repeated within its cluster. Copies are no more evidence."""
-    if data.clusters is None:
-        return 1.0
-    features = data.table.dense(rows, data.table.all_columns[:20])
-    return len(rows) / len(distinct_rows(data.clusters[rows], y, features)[0])
+def _copies(data: Data, rows: Array) -> float:
+    """How often the average row is repeated. Copies are no more evidence."""
+    return 1.0 if data.copies is None else len(rows) / len(np.unique(data.copies[rows]))
 
 
 class Scorer:
@@ -49,7 +46,7 @@ class Scorer:
         self.measure: Measure = scoring.measure
         self._units, self._unit_count = data.units, int(data.units.max()) + 1
         y, weight = scoring.y[rows], data.weight[rows]
-        self._copies = _copies(data, rows, y)
+        self._copies = _copies(data, rows)
         parts = [None] if half is None else [np.flatnonzero(half[rows] == h) for h in (0, 1)]
         self._sides = [
             _Side(

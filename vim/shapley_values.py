@@ -7,7 +7,6 @@ import pandas as pd
 from superlearner.plotting import forest
 from vim.analysis import analyse
 from vim.games import shapley_question
-from vim.pilot import with_quick_library
 from vim.result import Result
 from vim.study import Options, read_study
 
@@ -76,7 +75,7 @@ def shapley(
     """
     study = read_study(X, y, Options(**options))
     question = shapley_question(study, features, baseline, max_subsets, leave_out=True)
-    result = ShapleyResult(**vars(analyse(with_quick_library(study, question), question)))
+    result = ShapleyResult(**vars(analyse(study, question)))
     count = len(result.contrasts) // 2
     result.contrasts, leave_out = result.contrasts[:count], result.contrasts[count:]
     result.keys, result.settings["leave_out"] = result.keys[:count], leave_out

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from superlearner.core.arrays import Array, listed
-from superlearner.core.censoring import Censored
+from superlearner.core.arrays import Array, listed, random_stream
+from superlearner.core.censoring import Censored, is_censored
 from superlearner.core.crossfit import Runtime
 from superlearner.core.data import Data, RowReader, read_data
 from superlearner.core.folds import (
@@ -18,17 +18,20 @@ from superlearner.core.folds import (
     deal,
     is_count,
     make_splits,
+    require_room,
     require_spread,
     stratum_units,
 )
 from superlearner.core.methods import make_method
 from superlearner.core.outcome import Family
 from superlearner.core.stacking import Recipe
-from superlearner.core.table import Schema, as_pandas
+from superlearner.core.table import Schema
 from superlearner.ensemble import SuperLearner
+from superlearner.estimators import SuperLearnerClassifier, SuperLearnerRegressor
 from superlearner.learners.libraries import read_library
 from superlearner.measures import AtHorizon, AverageValue, IntegratedBrier, Measure
-from superlearner.measures.names import read_measures
+from superlearner.measures.names import read_measures, require_event
+from superlearner.reading.containers import as_pandas
 from superlearner.survival import SuperLearnerSurvival
 from superlearner.survival.completion import settle_horizons
 from superlearner.survival.libraries import predicts_curves
@@ -80,6 +83,22 @@ class Options:
             raise ValueError(
                 f"repeats must be 'auto' or from 1 to {_MOST_REPEATS}, not {repeats!r}."
             )
+        # An ensemble's own settings hold wherever the analysis has none.
+        for name in ("random_state", "n_jobs", "cache") if self._ensembles else ():
+            if getattr(self, name) == getattr(Options, name):
+                object.__setattr__(self, name, getattr(self._ensembles[0], name))
+
+    @property
+    def _ensembles(self) -> list[SuperLearner]:
+        given = (self.learner, self.event_learner, self.censoring_learner)
+        return [one for one in given if isinstance(one, SuperLearner)]
+
+    @property
+    def categorical_columns(self) -> list[Any]:
+        """Those of the analysis and of its ensembles."""
+        given = [self.categorical, *(one.categorical for one in self._ensembles)]
+        lists = [[own] if np.isscalar(own) else own for own in given if own is not None]
+        return [column for own in lists for column in own]
 
     def recipe(self, family: Family) -> Recipe:
         learner = None if isinstance(self.learner, SuperLearnerSurvival) else self.learner
@@ -112,13 +131,21 @@ class Period:
 
 @dataclass(frozen=True)
 class Study:
+    """``horizons`` holds the data and measures of each part: one, unless there are horizons."""
+
     data: Data
     measures: dict[str, Measure]
     options: Options
     runtime: Runtime
     seed: int
     periods: list[Period]
-    treatment: Treatment | None = None
+    treatment: Treatment | None
+    horizons: tuple[tuple[Data, dict[str, Measure]], ...]
+
+    @property
+    def parts(self) -> list["Study"]:
+        """The studies that have folds of their own, so that none depends on the others."""
+        return [replace(self, data=data, measures=own) for data, own in self.horizons]
 
     def within(self, period: Period) -> Data:
         """The data with no weight outside the period."""
@@ -131,7 +158,7 @@ def take_columns(X: Any, **arguments: Any) -> tuple[Any, dict[str, Any]]:
     named = {key: value for key, value in arguments.items() if isinstance(value, str)}
     if not named or not isinstance(X, pd.DataFrame):
         return X, arguments
-    Schema(tuple(X.columns), {}, True).locate(named.values())
+    Schema(tuple(X.columns)).locate(named.values())
     return X.drop(columns=list(set(named.values()))), arguments | {
         k: X[name] for k, name in named.items()
     }
@@ -152,13 +179,18 @@ def read_study(X: Any, y: Any, options: Options, time: Any = None) -> Study:
         propensity=rule and rule.propensity,
     )
     y = given["y"]
-    rows = RowReader.like(len(X) if isinstance(X, list | tuple) else (*np.shape(X), 0)[0], X, y)
+    rows = RowReader.like(
+        len(X) if isinstance(X, list | tuple) else (*np.shape(X), 0)[0], X, *given.values()
+    )
     observed = None if options.sampling is None else read_observed(given["observed"], rows)
     data = _read_data(X, given, options, observed)
     live = (data.weight > 0) & (True if observed is None else observed)
     measures = read_measures(options.measure, data.outcome.family)
+    require_event(measures, data.outcome)
+    parts = [(data, measures)]
     if data.outcome.family.kind == "censored":
-        data, measures = _with_horizons(data, measures, live, options)
+        measures = _with_horizons(data, measures, live, options)
+        parts = _by_horizon(data, measures, live)
     elif any(learner is not None for learner in options.curve_learners):
         raise ValueError(
             f"Survival learners are for a censored outcome, but {data.outcome.name} is "
@@ -168,29 +200,39 @@ def read_study(X: Any, y: Any, options: Options, time: Any = None) -> Study:
     runtime, seed = Runtime(options.n_jobs, options.cache), as_seed(options.random_state)
     if observed is not None:
         strata = None if design.strata is None else read_strata(given["strata"], rows, observed)
-        others = outcome_columns(data, y, rows)
-        for name, values in (("treatment", treatment), ("time", time)):
-            others += [] if values is None else [rows.read(values, name).rename(name)]
-        known = phase_one(data, observed, strata, design.auxiliary, others, rows)
-        data = weigh(data, given["probability"], known, rows, seed, runtime)
-    return Study(data, measures, options, runtime, seed, [Period(np.arange(len(data)))], arms)
+        named = (("treatment", treatment), ("time", time))
+        others = [rows.read(own, name).rename(name) for name, own in named if own is not None]
+        for place, (part, own) in enumerate(parts):
+            columns = [*outcome_columns(part, y, rows), *others]
+            known = phase_one(part, observed, strata, design.auxiliary, columns, rows)
+            parts[place] = weigh(part, given["probability"], known, rows, seed, runtime), own
+    periods = [Period(np.arange(len(data)))]
+    return Study(parts[0][0], measures, options, runtime, seed, periods, arms, tuple(parts))
 
 
 def _read_data(X: Any, given: dict[str, Any], options: Options, observed: Array | None) -> Data:
-    kind = options.outcome_type
-    if kind is None and getattr(options.learner, "outcome_type", None) == "count":
+    kind, learner = options.outcome_type, options.learner
+    regressor = learner if isinstance(learner, SuperLearnerRegressor) else None
+    if kind is None and regressor is not None and regressor.kind == "count":
         kind = "count"
+    if kind is None and not is_censored(given["y"]):
+        classes = "classes" if isinstance(learner, SuperLearnerClassifier) else None
+        kind = classes if options.positive is None else "binary"
     data = read_data(
         X,
         *(given[name] for name in ("y", "sample_weight", "clusters")),
         outcome_type=kind,
-        positive=options.positive,
-        categorical=options.categorical,
+        categorical=options.categorical_columns or None,
         needed=observed,
     )
+    outcome = data.outcome.with_event(options.positive)
+    if regressor is not None and regressor.bounds is not None:
+        if is_censored(given["y"]):
+            raise ValueError("The horizon bounds a censored outcome. Leave out bounds.")
+        outcome = outcome.within(regressor.bounds, slice(None) if observed is None else observed)
     # Outside learners' penalties depend on the weights' scale, so fix it.
     weight = data.weight / data.weight.max()
-    return replace(data, weight=weight / weight[weight > 0].mean())
+    return replace(data, outcome=outcome, weight=weight / weight[weight > 0].mean())
 
 
 def _treatment_rule(measure: Any) -> AverageValue | None:
@@ -200,7 +242,7 @@ def _treatment_rule(measure: Any) -> AverageValue | None:
 
 def _with_horizons(
     data: Data, measures: dict[str, Measure], live: Array, options: Options
-) -> tuple[Data, dict[str, Measure]]:
+) -> dict[str, Measure]:
     """Refuse what importance cannot do with a censored outcome, and settle the horizons."""
     assert isinstance(data.outcome, Censored)
     if (data.outcome.values[:, 2] > 0).any():
@@ -218,18 +260,22 @@ def _with_horizons(
             "learner regresses the outcome, completed for censoring, on each feature set, so it "
             "must be a regressor. Pass survival learners as event_learner and censoring_learner."
         )
-    measures = settle_horizons(measures, data.only(np.flatnonzero(live)))
-    # Folds need events by the first horizon. Only a risk needs rows without one as well.
-    time, event, _ = data.outcome.values[live].T
-    scarce = [
-        horizon
-        for measure in measures.values()
-        if isinstance(measure, AtHorizon)
-        for horizon in measure.horizons
-        if measure.target == "risk" or np.mean(event * (time <= horizon)) < 0.5
-    ]
-    outcome = replace(data.outcome, horizon=min(scarce, default=None))
-    return replace(data, outcome=outcome), measures
+    return settle_horizons(measures, data.only(np.flatnonzero(live)))
+
+
+def _by_horizon(
+    data: Data, measures: dict[str, Measure], live: Array
+) -> list[tuple[Data, dict[str, Measure]]]:
+    """Folds need events by the horizon. Only a risk needs rows without one as well."""
+    assert isinstance(data.outcome, Censored)
+    parts: dict[tuple[float, bool], dict[str, Measure]] = {}
+    for label, measure in measures.items():
+        assert isinstance(measure, AtHorizon)
+        for horizon in measure.horizons:
+            scarce = data.outcome.at(horizon).strata()[live].mean() < 0.5
+            own = parts.setdefault((horizon, bool(scarce or measure.target == "risk")), {})
+            own[label] = replace(measure, horizon=horizon)
+    return [(replace(data, outcome=data.outcome.at(*key)), own) for key, own in parts.items()]
 
 
 @dataclass(frozen=True)
@@ -254,10 +300,12 @@ def draw_folds(study: Study) -> Draws:
         raise ValueError(
             "repeats draws new folds, so cv must be a number of folds, not given splits."
         )
-    rng = np.random.default_rng(study.seed)
+    rng = random_stream(study.seed)
     half = deal(2, np.where(data.weight > 0, strata, strata.max() + 1 + strata), data.units, rng)
     repeats = _repeats(study) if drawn else 1
-    splits = [make_splits(data, options.cv, rng, strata, half) for _ in range(repeats)]
+    splits = [make_splits(data, options.cv, rng, strata, half)]
+    require_room(repeats * len(splits[0]), len(data), "Use fewer folds or repeats.")
+    splits += [make_splits(data, options.cv, rng, strata, half) for _ in range(1, repeats)]
 
     validated = np.concatenate([test for _, test in splits[0]])
     if len(np.unique(validated)) < len(validated):
@@ -270,10 +318,10 @@ def draw_folds(study: Study) -> Draws:
             (2, "sample splitting") if options.inference == "split" else (1, "the analysis")
         )
         each *= 1 if classes > 1 else 2
-        require_spread(study.within(period), len(splits[0]), purpose, each, period.where)
+        require_spread(study.within(period), splits[0], purpose, each, period.where, not drawn)
         if study.treatment is not None:
             arms = replace(study.within(period), outcome=study.treatment.arm)
-            require_spread(arms, len(splits[0]), "comparing the arms", 2, period.where)
+            require_spread(arms, splits[0], "comparing the arms", 2, period.where, not drawn)
     return Draws(half, splits)
 
 

@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from superlearner.core.arrays import Array
-from superlearner.core.data import Data, RowReader
+from superlearner.core.arrays import Array, random_stream
+from superlearner.core.data import Data, RowReader, row_labels
 from superlearner.core.folds import among, deal, make_splits
-from superlearner.core.table import as_pandas
 from superlearner.measures import AUC, AtHorizon, AverageValue, CIndex
+from superlearner.reading.containers import as_pandas
+from superlearner.reading.labels import match_labels
+from superlearner.reading.text import label_of
+from vim.analysis import gather
 from vim.goals import Scoring, goals_of
 from vim.questions import Question, Row
 from vim.reporting import Findings, conclude
@@ -45,9 +48,9 @@ def importance_from_predictions(
     ----------
     y : array-like of shape (n_samples,)
     full : array-like of shape (n_samples,) or (n_samples, n_classes)
-        Predicted means, or probabilities of the event or of each class in sorted order. For a
-        censored outcome, risks by the horizon, risk scores for the C-index, or restricted times.
-        For ``AverageValue``, rules: positive where the later treatment is chosen.
+        Predicted means, or probabilities of the event or of each class, by label or in sorted
+        order. For a censored outcome, risks by the horizon, risk scores for the C-index, or
+        restricted times. For ``AverageValue``, rules: positive where the later treatment is chosen.
     reduced : array-like, or dict of them
         The same without the feature; a dict gives a row to each name.
     folds : array-like of shape (n_samples,), optional
@@ -79,11 +82,13 @@ def importance_from_predictions(
     y = as_pandas(y)
     study = read_study(np.zeros((len(y), 1)) if covariates is None else covariates, y, options)
     data = study.data
-    reader = RowReader.like(len(data), y)
     named = reduced if isinstance(reduced, Mapping) else {"feature": reduced}
     models = {"full": full} | {
         f"reduced {name}" if named is reduced else "reduced": p for name, p in named.items()
     }
+    reader = RowReader.like(len(data), covariates, y, *models.values(), folds, halves)
+    for name, values in (("clusters", clusters), ("sample_weight", sample_weight)):
+        reader.check_index(row_labels(values), name)
     as_chances = _needs_probabilities(study)
     predictions = {
         label: _read(values, label, reader, data, as_chances) for label, values in models.items()
@@ -92,14 +97,14 @@ def importance_from_predictions(
     if folds is not None:
         fold = reader.codes(_filled(folds, "folds", reader, data), "folds")
     _require_whole_clusters(data, fold, "folds")
-    half = _halves(data, halves, fold, reader, study.seed) if inference == "split" else None
 
     question = Question("importance", "lost between the supplied full and reduced predictions")
     for number, label in enumerate(models):
         question.model((number,), label)
     question.rows = [Row({"feature": name}, {1: 1.0}, {2 + k: 1.0}) for k, name in enumerate(named)]
     rows = np.flatnonzero(data.weight > 0)
-    findings, tallies = Findings(), []
+    findings = Findings()
+    tallies: list[tuple[dict[str, Any], Tally]] = []
     if inference == "guarded":
         findings.notes.append(
             "These models cannot be refitted, so the guard makes no allowance for their bias."
@@ -108,18 +113,18 @@ def importance_from_predictions(
         findings.notes.append(
             "Without covariates, censoring or treatment is taken to be unrelated to the features."
         )
-    scorings = _scorings(study, findings)
-    for scoring in scorings:
-        tally = Tally(Scorer(scoring, data, rows, fold[rows], half), question)
-        tally.add(0, np.tile(scoring.measure.constant(tally.scorer.sample), (len(rows), 1)))
-        for model, values in enumerate(predictions.values(), 1):
-            tally.add(model, values[rows])
-        findings.inspect(scoring, tally.values, tally.errors, tally.doubts, "")
-        tallies.append(tally.contrasts())
-    keys = pd.DataFrame(
-        [{"feature": name, "measure": s.label} | s.keys for name in named for s in scorings]
-    )
-    draws = [[contrasts[row]] for row in range(len(named)) for contrasts in tallies]
+    for part in study.parts:
+        half = (
+            _halves(part.data, halves, fold, reader, study.seed) if inference == "split" else None
+        )
+        for scoring in _scorings(part, findings):
+            tally = Tally(Scorer(scoring, part.data, rows, fold[rows], half), question)
+            tally.add(0, np.tile(scoring.measure.constant(tally.scorer.sample), (len(rows), 1)))
+            for model, values in enumerate(predictions.values(), 1):
+                tally.add(model, values[rows])
+            findings.inspect(scoring, tally.values, tally.errors, tally.doubts, "")
+            tallies.append(({}, tally))
+    keys, draws = gather(study, question, tallies)
     settings = {
         "folds": int(fold.max()) + 1,
         "repeats": 1,
@@ -132,7 +137,7 @@ def importance_from_predictions(
 
 def _scorings(study: Study, findings: Findings) -> list[Scoring]:
     """Any models that a measure needs are cross-fitted on folds of their own."""
-    splits = make_splits(study.data, None, np.random.default_rng(study.seed))
+    splits = make_splits(study.data, None, random_stream(study.seed))
     splits = among(splits, study.data.weight > 0)
     scorings = []
     for goal in goals_of(study, study.data, splits, study.seed):
@@ -140,7 +145,7 @@ def _scorings(study: Study, findings: Findings) -> list[Scoring]:
         findings.warnings += goal.warnings
         findings.learners += goal.troubles
         scorings += [replace(scoring, sign=1.0) for scoring in goal.scorings]
-    return sorted(scorings, key=lambda scoring: list(study.measures).index(scoring.label))
+    return scorings
 
 
 def _needs_probabilities(study: Study) -> bool:
@@ -180,9 +185,11 @@ def _read(values: Any, name: str, reader: RowReader, data: Data, as_chances: boo
         )
     else:
         columns = [values]
-    # Two columns of class probabilities come in sorted order, whichever class is the event.
-    if family.kind == "binary" and len(columns) == 2 and data.outcome.classes is not None:
-        columns = [columns[int(data.outcome.classes[1] > data.outcome.classes[0])]]
+    classes = data.outcome.classes
+    if classes is not None and len(columns) == len(classes):
+        columns = [columns[place] for place in _class_columns(values, classes)][-outputs:]
+    else:
+        data.outcome.require_event(f"What {name} predicts")
     if len(columns) != outputs:
         raise ValueError(
             f"{name} has {len(columns)} columns; a {family.kind} outcome needs {outputs}."
@@ -198,10 +205,20 @@ def _read(values: Any, name: str, reader: RowReader, data: Data, as_chances: boo
     return predictions
 
 
+def _class_columns(values: Any, classes: Array) -> list[int]:
+    """Where each class's probabilities are: under its label, or else in sorted order."""
+    labels = [label_of(label) for label in classes]
+    if isinstance(values, pd.DataFrame) and not isinstance(values.columns, pd.RangeIndex):
+        named = match_labels(values.columns.tolist(), labels)
+        if set(named) == set(labels):
+            return [named.index(label) for label in labels]
+    return np.argsort(np.argsort(classes)).tolist()
+
+
 def _halves(data: Data, halves: Any, fold: Array, reader: RowReader, seed: int) -> Array:
     strata, live = data.outcome.strata(), data.weight > 0
     if halves is None:
-        half = deal(2, 2 * strata + live, data.units, np.random.default_rng(seed), fold)
+        half = deal(2, 2 * strata + live, data.units, random_stream(seed), fold)
     else:
         half = reader.codes(halves, "halves")
         if half.max() != 1:

@@ -20,11 +20,14 @@ class Tally:
         self.scorer, self.question, self._noisiness = scorer, question, noisiness
         self.values, self.errors = np.full((2, len(question.sets)), np.nan)
         self.doubts: dict[int, str | None] = {}
+        self._featureless = Estimate(0.0)
         self._sums: dict[tuple[int, int], Estimate] = {}
 
     def add(self, model: int, prediction: Array) -> None:
         estimates = self.scorer.score(prediction)
-        self.values[model], self.errors[model] = estimates[0].value, estimates[0].se
+        self._featureless = self._featureless if model else estimates[0]
+        self.values[model] = estimates[0].value
+        self.errors[model] = (estimates[0] - self._featureless).se
         if model and model in self.question.labelled:
             self.doubts[model] = self.scorer.doubt(prediction)
         self._share(model, [replace(one, changes=self._changes(one)) for one in estimates])

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from superlearner.core.arrays import Array, listed
-from superlearner.core.table import as_numbers
+from superlearner.core.grid import tied, tied_to
+from superlearner.reading.columns import read_column
 from vim.study import Period
 
 MOST_TIMES = 100
@@ -21,28 +22,21 @@ def read_times(values: Any, name: str, zone: Any = None) -> pd.Index:
     column = pd.Series(values)
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column.astype(column.cat.categories.dtype)
-    if isinstance(column.dtype, pd.PeriodDtype):
-        column = column.dt.to_timestamp()
-    content = pd.api.types.infer_dtype(column)
-    if content in ("timedelta", "timedelta64"):
-        return pd.TimedeltaIndex(column).as_unit("ns")
-    if content in ("datetime64", "datetime", "date", "string"):
-        # Text must start as an ISO date does: "2020" or "12" could be anything.
-        plausible = content != "string" or column.str.match(r"\d{4}-\d\d").all()
-        try:
-            dates = pd.DatetimeIndex(pd.to_datetime(column, format="ISO8601"))
-        except ValueError:
-            plausible = False
-        if plausible and not dates.hasnans:
-            dates = dates if dates.tz is None or zone is None else dates.tz_convert(zone)
-            return dates.tz_localize(None).as_unit("ns")
-    elif (numbers := as_numbers(column)) is not None and np.isfinite(numbers).all():
-        whole = (numbers == numbers.round()).all() and np.abs(numbers).max(initial=0) < 2**53
-        return pd.Index(numbers.astype(np.int64) if whole else numbers)
-    raise ValueError(
-        f"{name} must hold finite numbers, or dates such as '2024-03-31' in one time zone, but "
-        f"holds {listed(column.unique(), 3)}. Convert it, so that the spacing of times is known."
-    )
+    if zone is not None and column.dtype.kind == "O":  # Text without a zone is on that clock.
+        column = column.map(pd.Timestamp, na_action="ignore").infer_objects()
+    if isinstance(column.dtype, pd.DatetimeTZDtype):
+        column = (column if zone is None else column.dt.tz_convert(zone)).dt.tz_localize(None)
+    read = read_column(column.rename(name))
+    if read.format.kind == "labels" or pd.isna(read.values).any():
+        raise ValueError(
+            f"{name} must hold finite numbers, or dates such as '2024-03-31', but holds "
+            f"{listed(column.unique(), 3)}. Convert it, so that the spacing of times is known."
+        )
+    if read.format.kind != "numbers":
+        return pd.Index(read.values).as_unit("ns")
+    numbers = tied(read.values)
+    whole = (numbers == numbers.round()).all() and np.abs(numbers).max(initial=0) < 2**53
+    return pd.Index(numbers.astype(np.int64) if whole else numbers)
 
 
 def read_like(values: Any, name: str, times: pd.Index, zone: Any = None) -> pd.Index:
@@ -81,6 +75,8 @@ def read_periods(column: pd.Series, breaks: Any, name: str) -> tuple[list[Period
             )
     else:
         edges = _edges(times, breaks, getattr(column.dtype, "tz", None))
+        if times.dtype.kind == "f":
+            times = pd.Index(tied_to(times.to_numpy(), edges.to_numpy(float)))
         codes = _between(times, edges, name)
         widths = edges[1:] - edges[:-1]
         points = edges[:-1] + widths / 2

@@ -10,14 +10,12 @@ from superlearner.core.arrays import listed
 from superlearner.core.data import RowReader
 from vim.analysis import analyse
 from vim.games import shapley_question
-from vim.pilot import with_quick_library
-from vim.questions import Question, importance_question, predictiveness_question
+from vim.questions import importance_question, predictiveness_question
 from vim.study import Options, Period, Study, read_study, take_columns
 from vim.times import read_periods, read_times
 from vim.trajectory_result import TrajectoryResult
 
 KINDS = ("importance", "shapley", "predictiveness")
-_MOST_INFLUENCE_VALUES = 250_000_000
 
 
 def trajectory(
@@ -68,7 +66,7 @@ def trajectory(
         )
     X, given = take_columns(X, time=time)
     study = read_study(X, y, Options(clusters=clusters, **options), given["time"])
-    reader = RowReader(len(study.data), X.index if isinstance(X, pd.DataFrame) else None)
+    reader = RowReader.like(len(study.data), X, y, clusters)
     column = reader.complete(given["time"], "time")
     name = "time" if column.name is None else str(column.name)
     periods, spans = read_periods(column, breaks, name)
@@ -82,9 +80,6 @@ def trajectory(
     else:
         ask = importance_question if kind == "importance" else predictiveness_question
         question = ask(study.data.table.schema, features, baseline)
-    _require_room(study, question)
-    if kind == "shapley":
-        study = with_quick_library(study, question)
     question.wording += f", at {len(periods)} time{'s' * (len(periods) > 1)}"
     if breaks is None and (counts["rows"] > counts["people"]).any():
         question.notes.append("Some people have several rows at one time, and each row counts.")
@@ -114,14 +109,3 @@ def _counts(study: Study, period: Period) -> dict[str, int]:
             "there is nothing to predict. Drop that time, or merge it with another using breaks."
         )
     return counts
-
-
-def _require_room(study: Study, question: Question) -> None:
-    """Each side of each row keeps an influence value for every person, and may keep its change."""
-    lines, people = len(question.rows) * len(study.measures), study.data.units.max() + 1
-    if 2 * lines * len(study.periods) * people > _MOST_INFLUENCE_VALUES:
-        raise ValueError(
-            f"{lines:,} trajectories over {len(study.periods)} times and {people:,} people are "
-            f"past the limit of {_MOST_INFLUENCE_VALUES // 2:,} for their product. Name fewer "
-            "features or measures, or merge times using breaks."
-        )

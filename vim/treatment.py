@@ -14,9 +14,10 @@ from superlearner.core.data import Data, RowReader
 from superlearner.core.methods import make_method
 from superlearner.core.outcome import BINARY, Family, Outcome, read_outcome, refuse_gaps
 from superlearner.core.stacking import Recipe, Target
-from superlearner.core.table import Schema, as_pandas
+from superlearner.core.table import Schema
 from superlearner.learners.libraries import library
 from superlearner.nuisance import CrossFitting, FoldModels, least_chance
+from superlearner.reading.containers import as_pandas
 
 
 class _Arm(Outcome):
@@ -39,7 +40,7 @@ def take_treatment(X: Any, treatment: Any) -> tuple[Any, Any]:
         return X, None
     if isinstance(treatment, str | Integral):
         X = pd.DataFrame(X)
-        (place,) = Schema(tuple(X.columns), {}, True).locate(treatment)
+        (place,) = Schema(tuple(X.columns)).locate(treatment)
         return X.drop(columns=X.columns[place]), X.iloc[:, place]
     values = np.ravel(as_pandas(treatment))
     if np.ndim(X) != 2 or sparse.issparse(X) or len(values) != len(X):

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from superlearner.core.arrays import Array, listed
+from superlearner.core.arrays import Array, listed, random_stream
 from superlearner.core.crossfit import Runtime
 from superlearner.core.data import Data, RowReader
 from superlearner.core.failures import report_failures
@@ -14,8 +14,8 @@ from superlearner.core.folds import make_splits
 from superlearner.core.methods import make_method
 from superlearner.core.outcome import BINARY, Outcome
 from superlearner.core.stacking import Problem, Recipe, Target, out_of_fold
-from superlearner.core.table import as_numbers
 from superlearner.learners.libraries import read_library
+from superlearner.reading.columns import as_flags
 from vim.augmentation import Basis
 from vim.phase_one import PhaseOne
 
@@ -68,8 +68,8 @@ class Sampled(Data):
 
 def read_observed(values: Any, rows: RowReader) -> Array:
     column = rows.complete(values, "observed")
-    flags = as_numbers(column)
-    if flags is None or not np.isin(flags, (0, 1)).all():
+    flags = as_flags(column)
+    if flags is None or np.isnan(flags).any():
         raise ValueError(
             f"observed must be True or False for each row, but holds {listed(column.unique())}. "
             "Recode it, as in X['marker'].notna()."
@@ -141,6 +141,7 @@ def weigh(
         data.outcome,
         weight / scale,
         data.clusters,
+        data.copies,
         cohort=data.weight / scale,
         inverse=inverse,
         basis=basis,
@@ -180,8 +181,8 @@ def _estimated(
             "Nothing is known for every row, so the observed rows are taken for a simple random "
             "sample. If they are not, give probability, strata or auxiliary."
         ]
-    first = Data(known.table, Outcome(observed, BINARY), everyone, data.clusters)
-    splits = make_splits(first, None, np.random.default_rng(seed))
+    first = Data(known.table, Outcome(observed, BINARY), everyone, data.clusters, data.copies)
+    splits = make_splits(first, None, random_stream(seed))
     recipe = Recipe(read_library("fast" if learner is None else learner), make_method(None, BINARY))
     problem = Problem(
         recipe, Target(BINARY, observed, everyone), splits, [known.table.all_columns], seed

@@ -11,12 +11,18 @@ Array: TypeAlias = NDArray[Any]
 Columns: TypeAlias = tuple[int, ...]
 
 _BLOCK_CELLS = 2**21
+_OWN_STREAMS = int.from_bytes(b"superlearner")
 
 
 def blocks(count: int, cells_each: int) -> Iterable[slice]:
     """Slices of ``range(count)`` small enough for temporary copies not to matter."""
     step = max(1, _BLOCK_CELLS // max(cells_each, 1))
     return (slice(start, start + step) for start in range(0, count, step))
+
+
+def random_stream(seed: int, *purpose: int) -> np.random.Generator:
+    """Random numbers unrelated to ``default_rng(seed)``, with which the data may have been made."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(_OWN_STREAMS, *purpose)))
 
 
 def row_hashes(*parts: Array) -> Array:
@@ -28,7 +34,9 @@ def row_hashes(*parts: Array) -> Array:
         multipliers = generator.integers(0, 2**64, cells.shape[1], np.uint64) | np.uint64(1)
         for rows in blocks(*cells.shape):
             # Round numbers differ in their high bits only, so fold those down before mixing.
-            bits = np.add(cells[rows], 0.0, dtype=np.float64, order="C").view(np.uint64)
+            block = np.add(cells[rows], 0.0, dtype=np.float64, order="C")
+            block[np.isnan(block)] = np.nan  # A gap has many patterns of bits.
+            bits = block.view(np.uint64)
             bits ^= bits >> np.uint64(32)
             bits *= multipliers
             bits ^= bits >> np.uint64(29)

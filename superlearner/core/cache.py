@@ -1,22 +1,21 @@
 """Finished fits on disk. An entry is whole and verified, or it is ignored."""
 
 import hashlib
-import inspect
 import os
 import pickle
-import sys
 import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from types import CodeType
 from typing import Any
 from uuid import uuid4
 
 import joblib
 import xgboost
+
+from superlearner.core.code_digest import code_digest
 
 _DIGEST = 16
 
@@ -34,38 +33,15 @@ def fingerprint(*parts: Any) -> str:
 
 
 def identity(learners: Mapping[str, Any]) -> str:
-    """A library's settings, with the version or else the code of each class and function."""
-    parts = [p for one in learners.values() for p in (one, *one.get_params(deep=True).values())]
-    code = [_code(p if inspect.isroutine(p) else type(p)) for p in parts]
+    """A library's settings, with all the code and the values that its fits can reach."""
     try:
-        return fingerprint(learners, code)
-    except pickle.PicklingError:
+        return fingerprint(learners, code_digest(learners))
+    except (pickle.PicklingError, TypeError, AttributeError, ImportError) as error:
         raise ValueError(
-            "A learner holds a lambda or a local class, so its fits cannot be recognised in the "
-            "cache. Define it at the top of a module, or leave cache out."
+            "A learner holds a lambda or a local class, or uses an object that cannot be stored "
+            f"({error}), so its fits cannot be recognised in the cache. Define it at the top of a "
+            "module, or leave cache out."
         ) from None
-
-
-def _code(definition: Any) -> Any:
-    package = sys.modules.get(str(getattr(definition, "__module__", "")).split(".")[0])
-    if hasattr(package, "__version__"):
-        return str(getattr(package, "__version__", ""))
-    classes = getattr(definition, "__mro__", ())
-    members = [definition, *(member for one in classes for member in vars(one).values())]
-    # Compiled code is there even in a notebook, where the source may not be.
-    return [_instructions(member.__code__) for member in members if inspect.isfunction(member)]
-
-
-def _instructions(code: CodeType) -> Any:
-    constants = [
-        _instructions(c)
-        if isinstance(c, CodeType)
-        else sorted(map(repr, c))
-        if isinstance(c, frozenset)
-        else repr(c)
-        for c in code.co_consts
-    ]
-    return code.co_code, code.co_names, constants
 
 
 class Cache:

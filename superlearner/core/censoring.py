@@ -1,15 +1,15 @@
 """The censored outcome: its checks, and its coding as rows of (time, event, entry)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from superlearner.core.arrays import Array, listed
-from superlearner.core.grid import Grid
+from superlearner.core.arrays import Array, listed, random_stream
+from superlearner.core.grid import Grid, tied, tied_to
 from superlearner.core.outcome import Family, Outcome, refuse_gaps
-from superlearner.core.table import as_numbers
+from superlearner.reading.columns import as_flags
 
 
 def curve_family(grid: Grid) -> Family:
@@ -24,6 +24,11 @@ class Censored(Outcome):
     """
 
     horizon: float | None = None
+
+    def at(self, horizon: float, balanced: bool = True) -> "Censored":
+        """The outcome as an analysis at this horizon sees it."""
+        values = at_horizon(self.values, horizon)
+        return replace(self, values=values, horizon=horizon if balanced else None)
 
     def _failed(self) -> Array:
         time, event, _ = self.values.T
@@ -57,8 +62,8 @@ def is_censored(y: Any) -> bool:
 
 def event_flags(event: pd.Series) -> Array:
     """Events as 0.0 and 1.0, with gaps left as NaN."""
-    codes = as_numbers(event)
-    if codes is None or not np.isin(codes[~np.isnan(codes)], (0, 1)).all():
+    codes = as_flags(event)
+    if codes is None:
         raise ValueError(
             "event must be 1 or True for an event, and 0 or False for censoring, but holds "
             f"{listed(sorted(event.dropna().unique(), key=str))}. If 1 means censored and 2 an "
@@ -90,6 +95,7 @@ def read_censored(y: Array, needed: Array | None = None) -> Censored:
                 f"{values[wrong][0]:g} in row {wrong.argmax()}. Times must be finite, from 0 up: "
                 "check their origin, and censor rows that never had the event at their last visit."
             )
+    time, entry = np.split(tied(np.r_[time, entry]), 2)
     early = (entry > 0) & (time <= entry)
     if early.any():
         raise ValueError(
@@ -121,8 +127,14 @@ def just_before(times: Array) -> Array:
     return np.nextafter(times, -np.inf)
 
 
+def at_horizon(y: Array, horizon: float) -> Array:
+    """The rows, with times that differ from the horizon only by rounding set to it."""
+    return np.column_stack([tied_to(y[:, 0], np.array([horizon])), y[:, 1:]])
+
+
 def check_horizon(horizon: float, y: Array, where: str = "") -> None:
     """Refuse a horizon with no event before it, or with nobody known to outlast it."""
+    y = at_horizon(y, horizon)
     time, event, _ = y.T
     first = time[event > 0].min(initial=np.inf)
     if first <= horizon and (reverse(y)[:, 0] >= horizon).any():
@@ -144,4 +156,4 @@ def thinned(event: Array, weight: Array, most: int, seed: int) -> Array:
     counts = np.bincount(kind[live], minlength=2)
     quota = np.maximum(most / 2, most - counts[::-1])
     chance = np.minimum(quota / np.maximum(counts, 1), 1)[kind]
-    return np.where(np.random.default_rng(seed).random(len(weight)) < chance, weight / chance, 0)
+    return np.where(random_stream(seed).random(len(weight)) < chance, weight / chance, 0)

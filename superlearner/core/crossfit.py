@@ -16,10 +16,11 @@ from tqdm.auto import tqdm
 from superlearner.core.arrays import Array, Columns
 from superlearner.core.cache import Cache, fingerprint, identity
 from superlearner.core.crew import Task, step
+from superlearner.core.data import Data
 from superlearner.core.outcome import Family
 from superlearner.core.table import Table
 from superlearner.core.workers import check_jobs, one_thread, run_tasks
-from superlearner.learners.base import Constant, Model
+from superlearner.learners.base import Model, SettingError
 from superlearner.learners.libraries import Library, candidate_names
 from superlearner.learners.training import Rows, Training
 
@@ -51,22 +52,24 @@ class Split:
     y: Array
     weight: Array
     clusters: Array | None
+    copies: Array | None
     seed: int
 
     @classmethod
     def of(
-        cls, train: Array, test: Array, y: Array, weight: Array, clusters: Array | None, seed: int
+        cls, train: Array, test: Array, y: Array, weight: Array, data: Data, seed: int
     ) -> "Split":
         """Cut a split from arrays that cover the whole table."""
         train = train[weight[train] > 0]
-        own_clusters = None if clusters is None else clusters[train]
-        return cls(train, test, y[train], weight[train], own_clusters, seed % 2**31)
+        clusters, copies = (None if c is None else c[train] for c in (data.clusters, data.copies))
+        return cls(train, test, y[train], weight[train], clusters, copies, seed % 2**31)
 
 
 @dataclass(frozen=True)
 class Job:
     """A library, to be fitted on each feature set in each split.
 
+    The sets at the positions in ``guided`` may start from the model of all the columns.
     A ``spare`` job comes last, and gives no fits unless a worker would otherwise have been idle.
     """
 
@@ -76,6 +79,7 @@ class Job:
     sets: Sequence[Columns]
     keep_models: bool = False
     spare: bool = False
+    guided: frozenset[int] = frozenset()
 
 
 @dataclass
@@ -93,19 +97,18 @@ def crossfit(
 ) -> Generator[tuple[int, int, list[Fitted]], None, None]:
     """Yield (job, feature set, one fit per split), in order, holding only a few sets at a time."""
     cache = None if runtime.cache is None else Cache(runtime.cache)
-    guided = [table.all_columns in job.sets for job in jobs]
     data = cache and fingerprint(table.values, table.schema, _types(table))
     salts = [cache and fingerprint(data, identity(job.library)) for job in jobs]
     batches = [(number, part) for number, job in enumerate(jobs) for part in _batches(job, table)]
     tasks = [
         Task(
             _fit_sets,
-            (table, split, own, guided[number], cache, salts[number]),
+            (table, split, own, cache, salts[number]),
             len(own.sets) * len(own.library),
             own.spare,
         )
         for number, part in batches
-        for own in [replace(jobs[number], splits=(), sets=jobs[number].sets[part])]
+        for own in [_part_of(jobs[number], part)]
         for split in jobs[number].splits
     ]
     most_rows = max(len(split.train) for job in jobs if not job.spare for split in job.splits)
@@ -129,6 +132,11 @@ def crossfit(
             "repeat them.",
             stacklevel=2,
         )
+
+
+def _part_of(job: Job, part: slice) -> Job:
+    guided = frozenset(place - part.start for place in job.guided)
+    return replace(job, splits=(), sets=job.sets[part], guided=guided)
 
 
 def _progress(fits: int, rows: int) -> tqdm:
@@ -156,20 +164,27 @@ def _fit_sets(
     table: Table,
     split: Split,
     job: Job,
-    guided: bool,
     cache: Cache | None,
     salt: str | None,
 ) -> tuple[list[Fitted], set[str]]:
     """One task: a split's encodings are built once and serve all its feature sets."""
     training = Training(
-        table, split.train, split.y, split.weight, split.clusters, job.family, split.seed, guided
+        table,
+        split.train,
+        split.y,
+        split.weight,
+        split.clusters,
+        job.family,
+        split.seed,
+        copies=split.copies,
     )
     rows = Rows(table, split.test)
-    task = cache and fingerprint(salt, split, job.family, job.keep_models, guided)
+    task = cache and fingerprint(salt, split, job.family, job.keep_models)
     fits, troubles = [], set()
     with one_thread():
-        for columns in job.sets:
-            key = fingerprint(task, columns) if cache else ""
+        for place, columns in enumerate(job.sets):
+            training.guided = place in job.guided
+            key = fingerprint(task, columns, training.guided) if cache else ""
             fitted = cache.load(key) if cache else None
             if fitted is None:
                 fitted = _fit_library(job.library, training, rows, columns, job.keep_models)
@@ -192,8 +207,10 @@ def _fit_library(
         own = slice(start, start + len(candidates))
         start, started = own.stop, perf_counter()
         try:
-            model = Constant(training.mean) if trivial else learner.learn(training, columns)
+            model = learner.featureless(training) if trivial else learner.learn(training, columns)
             fitted.predictions[:, own] = checked_predictions(model, rows, training.family)
+        except SettingError as error:
+            raise SettingError(f"Learner {name!r}: {error}") from None
         except Exception as error:
             cause = " ".join(f"{type(error).__name__}: {error}".split())
             fitted.failures |= dict.fromkeys(candidates, cause[:300])

@@ -1,5 +1,7 @@
 """Folds that balance strata and keep clusters whole."""
 
+from copy import deepcopy
+from itertools import islice
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -9,6 +11,9 @@ from superlearner.core.arrays import Array
 from superlearner.core.data import Data
 
 Splits: TypeAlias = list[tuple[Array, Array]]
+
+_MOST_SPLIT_ROWS = 25_000_000  # Each split holds its rows' positions, outcomes and weights.
+_ALWAYS_ALLOWED = 20
 
 
 def as_seed(random_state: Any) -> int:
@@ -71,7 +76,7 @@ def make_splits(
 ) -> Splits:
     """Training and validation rows for a count, a splitter, a list of splits, or None."""
     if cv is not None and not is_count(cv):
-        return _given_splits(data, cv)
+        return _given_splits(data, cv, rng)
     live = data.weight > 0
     strata = data.outcome.strata() if strata is None else strata
     available = int(np.count_nonzero(np.bincount(data.units, live)))
@@ -85,6 +90,7 @@ def make_splits(
         raise ValueError(
             f"cv={cv} does not suit {available:,} {noun}. Use from 2 to {available:,} folds."
         )
+    require_room(count, len(data))
     balanced = np.where(live, strata, strata.max() + 1 + strata)
     return splits_of(deal(count, balanced, data.units, rng, within))
 
@@ -93,16 +99,26 @@ def _suitable_count(rows: int) -> int:
     return 10 if rows <= 100 else 5 if rows < 700 else 3
 
 
-def _given_splits(data: Data, cv: Any) -> Splits:
+def most_splits(rows: int) -> int:
+    return max(_MOST_SPLIT_ROWS // rows, _ALWAYS_ALLOWED)
+
+
+def require_room(splits: int, rows: int, remedy: str = "Use fewer folds.") -> None:
+    if splits > most_splits(rows):
+        raise ValueError(
+            f"This needs more than {most_splits(rows):,} splits of {rows:,} rows, which is the "
+            f"limit for a table of that size. {remedy}"
+        )
+
+
+def _given_splits(data: Data, cv: Any, rng: np.random.Generator) -> Splits:
     if hasattr(cv, "split") and not isinstance(cv, str):
-        groups = {"groups": data.clusters} if data.clusters is not None and takes_groups(cv) else {}
-        y = data.outcome.values
-        y = y[:, 1] if data.outcome.family.kind == "censored" else y  # Stratify on the event.
-        cv = list(cv.split(np.zeros((len(data), 1)), y, **groups))
+        cv = _splits_by(deepcopy(cv), data, rng)
     everything = np.arange(len(data))
     try:
         splits = [
-            (everything[np.asarray(train)], everything[np.asarray(test)]) for train, test in cv
+            (everything[np.asarray(train)], everything[np.asarray(test)])
+            for train, test in islice(cv, most_splits(len(data)) + 1)
         ]
     except (TypeError, ValueError, IndexError):
         raise ValueError(
@@ -111,17 +127,39 @@ def _given_splits(data: Data, cv: Any) -> Splits:
         ) from None
     if not splits:
         raise ValueError("cv holds no splits. If it is a generator, pass a list instead.")
-    noun = "rows" if data.clusters is None else "clusters"
+    require_room(len(splits), len(data))
+    noun, units = ("rows", everything) if data.clusters is None else ("clusters", data.clusters)
+    for number, (train, test) in enumerate(splits):
+        if shared := len(np.intersect1d(units[train], units[test])):
+            raise ValueError(
+                f"Split {number} of cv has {shared:,} {noun} on both sides, which leaks "
+                f"outcomes. Use a number of folds, or a splitter that keeps {noun} whole."
+            )
+    if data.copies is not None and data.clusters is None:
+        splits = _reunited(splits, data.copies)
     for number, (train, test) in enumerate(splits):
         if not data.weight[train].any() or not len(test):
             raise ValueError(f"Split {number} of cv has an empty side. Remove it.")
-        shared = np.intersect1d(data.units[train], data.units[test])
-        if len(shared):
-            raise ValueError(
-                f"Split {number} of cv has {len(shared):,} {noun} on both sides, which leaks "
-                f"outcomes. Use a number of folds, or a splitter that keeps {noun} whole."
-            )
     return splits
+
+
+def _splits_by(splitter: Any, data: Data, rng: np.random.Generator) -> list[Any]:
+    if getattr(splitter, "random_state", 0) is None:
+        splitter.random_state = as_seed(rng)
+    groups = {"groups": data.groups} if data.groups is not None and takes_groups(splitter) else {}
+    X, y = data.table.values if data.table.frame is None else data.table.frame, data.outcome.values
+    y = y[:, 1] if data.outcome.family.kind == "censored" else y  # Stratify on the event.
+    return list(islice(splitter.split(X, y, **groups), most_splits(len(data)) + 1))
+
+
+def _reunited(splits: Splits, copies: Array) -> Splits:
+    """Each copy goes where the first of its kind went. A split that it empties is not needed."""
+    first = np.unique(copies, return_index=True)[1][copies]
+    sides = ([np.flatnonzero(np.isin(first, side)) for side in split] for split in splits)
+    kept = [(train, test) for train, test in sides if len(test)]
+    if not kept:
+        raise ValueError("cv validates only copies of its training rows. Use a number of folds.")
+    return kept
 
 
 def takes_groups(splitter: Any) -> bool:
@@ -130,19 +168,36 @@ def takes_groups(splitter: Any) -> bool:
     return routing is None or bool(routing().consumes("split", ["groups"]))
 
 
-def require_spread(data: Data, folds: int, purpose: str, each: int = 1, where: str = "") -> None:
-    """Refuse data with too few of some stratum to put ``each`` units in every fold."""
+def leaves_one_out(data: Data, splits: Splits) -> bool:
+    return all(len(np.unique(data.units[test])) == 1 for _, test in splits)
+
+
+def require_spread(
+    data: Data, splits: Splits, purpose: str, each: int = 1, where: str = "", given: bool = False
+) -> None:
+    """Refuse data with too few of some stratum to put ``each`` units in every fold.
+
+    Folds that were ``given`` may be uneven even so, and are looked at one by one.
+    """
     live = data.weight > 0
     strata = data.outcome.strata()
     counts = np.zeros(strata.max() + 1, np.intp)
     found = stratum_units(strata[live], data.units[live])
     counts[: len(found)] = found
-    fewest = int(counts.min())
+    tests = [test[live[test]] for _, test in splits]
+    # A repeated splitter has more splits than it has folds.
+    validated = np.concatenate(tests)
+    folds = round(len(splits) * len(np.unique(validated)) / max(len(validated), 1))
+    fewest, noun = int(counts.min()), "clusters with " * (data.clusters is not None)
     if fewest >= folds * each:
+        for number, test in enumerate(tests if given else ()):
+            if len(absent := np.setdiff1d(np.arange(len(counts)), strata[test])):
+                raise ValueError(
+                    f"Fold {number} has no {data.outcome.stratum_name(absent[0])}{where}, but "
+                    f"{purpose} needs some in each. Use a stratified splitter, or fewer folds."
+                )
         return
-    what = data.outcome.stratum_name(int(counts.argmin()))
-    if data.clusters is not None:
-        what = f"clusters with {what}"
+    what = noun + data.outcome.stratum_name(int(counts.argmin()))
     remedy = (
         f"Use cv={fewest // each}; with so few, expect an unreliable result."
         if fewest // each >= 2

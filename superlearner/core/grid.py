@@ -8,6 +8,23 @@ import numpy as np
 from superlearner.core.arrays import Array
 
 MOST_TIMES = 64
+_ROUNDING = 1e-9  # Relative to the times: far above the error of a subtraction, below any clock's.
+
+
+def tied(times: Array) -> Array:
+    """Times, with those made equal that differ only by rounding, as exit minus entry ages do."""
+    values, places = np.unique(times, return_inverse=True)
+    with np.errstate(invalid="ignore"):
+        typical = np.median(np.abs(values[np.isfinite(values)])) if len(values) > 1 else 0
+        near = np.diff(values) <= _ROUNDING * np.minimum(np.abs(values[1:]), typical)
+    firsts = np.maximum.accumulate(np.arange(len(values)) * np.r_[True, ~near][: len(values)])
+    return values[firsts][places]
+
+
+def tied_to(times: Array, marks: Array) -> Array:
+    """Times, with those that differ from one of the sorted ``marks`` only by rounding set to it."""
+    nearest = marks[np.searchsorted((marks[1:] + marks[:-1]) / 2, times)]
+    return np.where(np.abs(times - nearest) <= _ROUNDING * np.abs(nearest), nearest, times)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +66,6 @@ class Grid:
     def __len__(self) -> int:
         return len(self.times)
 
-    def until(self, horizon: float) -> "Grid":
-        own = self.times <= horizon
-        return Grid(self.times[own], self.centres[own], self.spread[own])
-
     def locate(self, y: Array) -> tuple[Array, Array]:
         """Whether each row is at risk in each interval, and whether it has its event there."""
         time, event, entry = y.T[:, :, None]
@@ -66,6 +79,7 @@ class Grid:
 
     def interpolate(self, curves: Array, times: Array) -> Array:
         """Curves at other times: steps where events share a time, else straight lines."""
+        times = tied_to(times, self.times)
         place = np.searchsorted(self.times, times, side="right")
         edges = np.r_[0, self.times, np.inf]
         gradual = np.r_[self.spread > 0, False][place]

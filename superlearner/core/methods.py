@@ -74,7 +74,7 @@ def ensemble_weights(
     ndarray of shape (n_learners,)
         Non-negative weights that sum to one.
     """
-    Z = np.asarray(Z, float)
+    labelled, Z = RowReader.like(0, Z, y, sample_weight), np.asarray(Z, float)
     if Z.ndim not in (2, 3) or 0 in Z.shape or not np.isfinite(Z).all():
         raise ValueError(
             "Z must hold finite predictions, with a row per sample and a column per learner. "
@@ -82,7 +82,7 @@ def ensemble_weights(
         )
     if not 0 < clip < 0.5:
         raise ValueError(f"clip must be above 0 and below 0.5, not {clip!r}.")
-    rows = RowReader(len(Z))
+    rows = RowReader(len(Z), labelled.index)
     y, weight = rows.numbers(y, "y"), rows.weights(sample_weight)
     if Z.ndim == 3:
         family = Family("multiclass", Z.shape[2])

@@ -1,6 +1,6 @@
 """What the outcome is, and its coding as numbers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,10 @@ from scipy.stats import rankdata
 
 from superlearner.core.arrays import Array, listed
 from superlearner.core.grid import Grid
-from superlearner.core.table import as_numbers
+from superlearner.reading.columns import Reader
+from superlearner.reading.labels import match_labels
+from superlearner.reading.rules import Rules
+from superlearner.reading.text import answer, label_of
 
 MAX_CLASSES = 100
 KINDS = ("continuous", "count", "binary", "multiclass")
@@ -20,13 +23,15 @@ class Family:
     """What learners are asked to predict.
 
     ``outputs`` is the number of values per row: one, one per class of a multiclass outcome, or one
-    per time of a censored outcome's ``grid``. Predictions are kept within ``bounds``.
+    per time of a censored outcome's ``grid``. Predictions are kept within ``bounds``. ``labels``
+    are the caller's own for the classes, which outside learners' settings may name.
     """
 
     kind: str
     outputs: int = 1
     bounds: tuple[float, float] = (-np.inf, np.inf)
     grid: Grid | None = None
+    labels: Array | None = field(default=None, compare=False)
 
     @property
     def has_classes(self) -> bool:
@@ -43,12 +48,64 @@ BINARY = Family("binary", bounds=(0.0, 1.0))
 
 @dataclass(frozen=True)
 class Outcome:
-    """Outcomes as floats. Classes are coded by position in ``classes``; 1 is the event."""
+    """Outcomes as floats. Classes are coded by position in ``classes``; 1 is the event.
+
+    ``event_is_known`` is false if neither the caller nor the labels say which class that is.
+    """
 
     values: Array
     family: Family
     classes: Array | None = None
     name: str = "y"
+    event_is_known: bool = True
+
+    def with_event(self, positive: Any) -> "Outcome":
+        """A binary outcome with its event: ``positive``, or else the class that says yes."""
+        if self.family.kind != "binary" or self.classes is None:
+            if positive is None:
+                return self
+            raise ValueError(
+                f"positive= names the event of a binary outcome, not a {self.family.kind} one."
+            )
+        if positive is None:
+            answers = [False if label == -1 else answer(label) for label in self.classes.tolist()]
+            if set(answers) != {False, True}:
+                return replace(self, event_is_known=False)
+            code = answers.index(True)
+        elif positive in self.classes.tolist():
+            code = self.classes.tolist().index(positive)
+        else:
+            labels = [label_of(label) for label in self.classes]
+            (meant,) = match_labels([positive], labels)
+            if meant is None:
+                raise ValueError(
+                    f"positive={positive!r} is not a value of {self.name}: use "
+                    f"{listed(self.classes)}."
+                )
+            code = labels.index(meant)
+        if code == 1:
+            return self
+        family = replace(self.family, labels=self.classes[::-1])
+        return replace(self, values=1 - self.values, family=family, classes=family.labels)
+
+    def within(self, bounds: tuple[float, float], rows: Array | slice = slice(None)) -> "Outcome":
+        """The outcome with a known range, which its ``rows`` must respect."""
+        (low, high), values = bounds, self.values[rows]
+        if not low <= values.min() <= values.max() <= high:
+            raise ValueError(
+                f"{self.name} runs from {values.min():g} to {values.max():g}, outside "
+                f"bounds={bounds}. Widen the bounds, or mend those rows."
+            )
+        narrowest = max(low, self.family.bounds[0]), min(high, self.family.bounds[1])
+        return replace(self, family=replace(self.family, bounds=narrowest))
+
+    def require_event(self, dependent: str) -> None:
+        if not self.event_is_known:
+            assert self.classes is not None
+            raise ValueError(
+                f"{dependent} depends on which of {listed(self.classes)} is the event in "
+                f"{self.name}, and the labels do not say. Name it with positive=."
+            )
 
     def strata(self) -> Array:
         """Codes of the groups that every fold should hold its share of."""
@@ -79,42 +136,44 @@ class Outcome:
         return f"{self.family.kind} outcome {self.name}"
 
 
-def read_outcome(
-    y: pd.Series, kind: str | None = None, positive: Any = None, needed: Array | None = None
-) -> Outcome:
+def read_outcome(y: pd.Series, kind: str | None = None, needed: Array | None = None) -> Outcome:
     """Work out the kind of outcome and code it. Gaps are legal only where not ``needed``.
 
-    ``kind`` may also be "classes", for binary or multiclass as the data have it.
+    ``kind`` may also be "classes", for binary or multiclass as the data have it. Classes are in
+    sorted order.
     """
     if kind not in (None, "classes", *KINDS):
         raise ValueError(f"outcome_type must be one of {listed(KINDS)}, not {kind!r}.")
-    name = "y" if y.name is None else str(y.name)
-    gaps = y.isna().to_numpy()
+    name, measured = "y" if y.name is None else str(y.name), kind in ("continuous", "count")
+    if isinstance(y.dtype, pd.CategoricalDtype) and measured:
+        y = y.astype(object)
+    column = Reader({name: y}, Rules(unmixed=[name] * (measured or kind is None))).read(name)
+    codes = column.numbers()
+    gaps = np.isnan(codes)
     refuse_gaps(gaps, needed, name)
-    known = y[~gaps].infer_objects()
-    numbers = as_numbers(known)
-    if numbers is not None and np.isinf(numbers).any():
-        raise ValueError(f"{name} contains infinity. Replace or drop those rows.")
-    distinct = known.nunique()
+    known, codes = y[~gaps].infer_objects(), codes[~gaps]
+    numbers = None if column.format.kind == "labels" else codes
+    distinct = len(pd.unique(codes))
     if distinct < 2:
         raise ValueError(
             f"{name} is constant: {len(known):,} sample(s) with one class or value, "
             f"{listed(known[:1])}, so there is nothing to predict. Check the outcome column."
         )
-    if positive is not None and kind in (None, "classes"):
-        kind = "binary"
     if kind is None:
         kind = "continuous" if numbers is not None and distinct > 2 else "classes"
 
     values = np.zeros(len(y))
     if kind in ("continuous", "count"):
-        if positive is not None:
-            raise ValueError(f"positive= names the event of a binary outcome, not a {kind} one.")
         values[~gaps] = _measurements(known, numbers, kind, name)
         return Outcome(values, Family(kind, bounds=_natural_bounds(kind)), None, name)
-    values[~gaps], classes = _class_codes(known, kind, positive, name)
+    if numbers is None:
+        cells = np.fromiter(column.format.originals, object)[codes.astype(np.intp)]
+        known = pd.Series(cells)
+    elif known.dtype.kind == "O":  # One class may be spelled in several ways, as 1 and 1.0.
+        known = known.astype(object).groupby(numbers).transform("first")
+    values[~gaps], classes = _class_codes(known, kind, name)
     family = BINARY if len(classes) == 2 else Family("multiclass", len(classes), (0.0, 1.0))
-    return Outcome(values, family, classes, name)
+    return Outcome(values, replace(family, labels=classes), classes, name)
 
 
 def refuse_gaps(gaps: Array, needed: Array | None, name: str) -> None:
@@ -152,7 +211,7 @@ def _measurements(known: pd.Series, numbers: Array | None, kind: str, name: str)
     return numbers
 
 
-def _class_codes(known: pd.Series, kind: str, positive: Any, name: str) -> tuple[Array, Array]:
+def _class_codes(known: pd.Series, kind: str, name: str) -> tuple[Array, Array]:
     labels = np.asarray(known.astype(object).infer_objects())
     try:
         codes, classes = pd.factorize(labels, sort=True)
@@ -171,8 +230,4 @@ def _class_codes(known: pd.Series, kind: str, positive: Any, name: str) -> tuple
             f"{name} has {len(classes)} values ({listed(classes)}), but a binary outcome has two. "
             "Recode it, or treat it as multiclass."
         )
-    if positive is None:
-        return codes, classes
-    if positive not in classes.tolist():
-        raise ValueError(f"positive={positive!r} is not a value of {name}: use {listed(classes)}.")
-    return (codes, classes) if classes[1] == positive else (1 - codes, classes[::-1])
+    return codes, classes

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from superlearner.core.arrays import Array, Columns, blocks
+from superlearner.core.arrays import Array, Columns, blocks, random_stream
 from superlearner.core.crossfit import Fitted, Job, Runtime, Split, checked_predictions, crossfit
 from superlearner.core.data import Data
 from superlearner.core.failures import require_survivor
-from superlearner.core.folds import Splits, is_count, make_splits
+from superlearner.core.folds import Splits, is_count, make_splits, require_room
 from superlearner.core.outcome import Family
 from superlearner.core.table import Table
 from superlearner.core.weights import Method, Stack
@@ -69,7 +69,10 @@ class Target:
 
 @dataclass(frozen=True)
 class Problem:
-    """A target on one draw of the folds. With ``trainable``, only those rows train each split."""
+    """A target on one draw of the folds. With ``trainable``, only those rows train each split.
+
+    ``guided`` is as for a :class:`Job`.
+    """
 
     recipe: Recipe
     target: Target
@@ -78,6 +81,7 @@ class Problem:
     seed: int
     trainable: Sequence[Array] | None = None
     keep_models: bool = False
+    guided: frozenset[int] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -160,13 +164,15 @@ def _lay_out(data: Data, problem: Problem) -> _Layout:
     splits: list[Split] = []
 
     def add(train: Array, test: Array, k: int) -> int:
+        # Nesting multiplies the folds, but the usual five by five must suit any table.
+        require_room(len(splits) // 2, len(data), "Use fewer folds, as they are nested here.")
         if (
             problem.trainable is not None
             and target.weight[train[problem.trainable[k][train]]].any()
         ):
             train = train[problem.trainable[k][train]]
         y = target.y if target.by_fold is None else target.by_fold[k]
-        splits.append(Split.of(train, test, y, target.weight, data.clusters, problem.seed + k))
+        splits.append(Split.of(train, test, y, target.weight, data, problem.seed + k))
         return len(splits) - 1
 
     for k, (train, test) in enumerate(outer):
@@ -189,7 +195,7 @@ def _lay_out(data: Data, problem: Problem) -> _Layout:
             for inner_train, inner_test in _inner_splits(data, train, nesting, problem.seed + k):
                 sources[k].append((add(train[inner_train], train[inner_test], k), everything))
     job = Job(problem.recipe.library, target.family, splits, problem.sets, problem.keep_models)
-    return _Layout(job, sources)
+    return _Layout(replace(job, guided=problem.guided), sources)
 
 
 def _is_pairs(nesting: Any) -> bool:
@@ -205,11 +211,11 @@ def _is_partition(splits: Splits) -> bool:
 
 
 def _inner_splits(data: Data, rows: Array, nesting: Any, seed: int) -> Splits:
-    clusters = (
-        None if data.clusters is None else np.unique(data.clusters[rows], return_inverse=True)[1]
+    clusters, copies = (
+        None if codes is None else np.unique(codes[rows], return_inverse=True)[1]
+        for codes in (data.clusters, data.copies)
     )
     outcome = replace(data.outcome, values=data.outcome.values[rows])
-    inner = Data(data.table, outcome, data.weight[rows], clusters)
     if nesting is None or _is_pairs(nesting):
         nesting = None
     elif not is_count(nesting) and not hasattr(nesting, "split"):
@@ -217,4 +223,7 @@ def _inner_splits(data: Data, rows: Array, nesting: Any, seed: int) -> Splits:
             "A list of splits describes one table, so it cannot be nested inside other folds. "
             "Give the Super Learner a number of folds or a splitter as its cv."
         )
-    return make_splits(inner, nesting, np.random.default_rng(seed))
+    # Only a splitter looks at the features.
+    table = data.table.take(rows) if hasattr(nesting, "split") else data.table
+    inner = Data(table, outcome, data.weight[rows], clusters, copies)
+    return make_splits(inner, nesting, random_stream(seed))

@@ -1,32 +1,52 @@
 """Any table of features, read once into numbers."""
 
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+import warnings
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_array
 
 from superlearner.core.arrays import Array, Columns, listed
+from superlearner.reading.columns import Reader
+from superlearner.reading.containers import as_pandas
+from superlearner.reading.dates import from_days
+from superlearner.reading.rules import Column, ColumnFormat, Rules
 
 MAX_LEVELS = 50_000
-_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
-_DATES = {"datetime64", "datetime", "date"}
-_DAY = pd.Timedelta(days=1)
+MOST_DENSE_CELLS = 30_000_000  # A sparse table is made dense, where that helps, up to this size.
+_NUMBERS = ColumnFormat()
 
 
 @dataclass(frozen=True)
 class Schema:
-    """What a fitted model remembers of its table: names, and the levels of categories."""
+    """What a fitted model remembers of its table, and reads new data by.
+
+    ``formats`` leaves out the columns of plain numbers. ``gappy`` are those that had gaps, and
+    ``encoding`` is that of the file, if there was one.
+    """
 
     names: tuple[Hashable, ...]
-    levels: dict[int, pd.Index]
-    named: bool
+    named: bool = True
+    formats: dict[int, ColumnFormat] = field(default_factory=dict)
+    gappy: frozenset[int] = frozenset()
+    encoding: str | None = None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state if "formats" in state else _schema_of_0781db2(state))
+
+    def format_of(self, position: int) -> ColumnFormat:
+        return self.formats.get(position, _NUMBERS)
+
+    @cached_property
+    def levels(self) -> dict[int, tuple[str, ...]]:
+        """The labels of each column that holds labels."""
+        return {place: one.labels for place, one in self.formats.items() if one.kind == "labels"}
 
     @cached_property
     def _positions(self) -> dict[Hashable, int]:
@@ -58,11 +78,13 @@ class Table:
     """Features as floats. Gaps are NaN; categories are codes, and -1 if never seen.
 
     ``frame`` is the caller's data frame, if any, for learners that read text themselves.
+    ``notes`` say what the reader changed.
     """
 
     values: Any
     schema: Schema
     frame: pd.DataFrame | None = None
+    notes: list[str] = field(default_factory=list)
 
     def __sizeof__(self) -> int:
         # Dask sends an argument to each worker once, not with every task, only if it is large.
@@ -87,22 +109,57 @@ class Table:
             return self.values[rows].take(positions, axis=1)
         return self.values[np.ix_(rows, positions)]
 
+    def take(self, rows: Array) -> "Table":
+        frame = None if self.frame is None else self.frame.iloc[rows]
+        return Table(self.values[rows], self.schema, frame)
 
-def as_pandas(values: Any) -> Any:
-    """Polars and Arrow frames and series as pandas ones; anything else unchanged."""
-    if isinstance(values, pd.DataFrame | pd.Series | np.ndarray):
-        return values
-    wrapped = nw.from_native(values, eager_only=True, allow_series=True, pass_through=True)
-    if isinstance(wrapped, nw.DataFrame):
-        return pd.DataFrame({name: wrapped[name].to_numpy() for name in wrapped.columns})
-    if isinstance(wrapped, nw.Series):
-        return pd.Series(wrapped.to_numpy(), name=wrapped.name or None)
-    return values
+    def series(self, position: int, rows: Array) -> pd.Series:
+        """A column as the caller gave it, but with text read, and labels spelled as in fitting."""
+        values, decided = self.dense(rows, (position,))[:, 0], self.schema.format_of(position)
+        if self.frame is None:
+            return pd.Series(values)
+        given = self.frame.iloc[rows, position].reset_index(drop=True)
+        if decided.kind != "labels":
+            is_read = given.dtype.kind == "O" or decided.missing
+            return pd.Series(from_days(values, decided.kind)) if is_read else given
+        cells = given.to_numpy(object, copy=True)
+        cells[np.isnan(values)] = np.nan
+        originals = np.fromiter(decided.originals, object, len(decided.originals))
+        if len(originals):
+            cells[values >= 0] = originals[values[values >= 0].astype(np.intp)]
+        respelled = pd.Series(cells).infer_objects()
+        return given if respelled.astype(str).equals(given.astype(str)) else respelled
+
+    @classmethod
+    def of(
+        cls,
+        columns: Iterable[tuple[Hashable, Column]],
+        shape: tuple[int, int],
+        like: Schema | None = None,
+    ) -> "Table":
+        """The table of columns that have been read."""
+        values, names, formats = np.empty(shape), [], {}
+        for position, (name, column) in enumerate(columns):
+            if len(column.format.labels) > MAX_LEVELS:
+                raise ValueError(
+                    f"Column {name!r} has {len(column.format.labels):,} different values; the "
+                    f"limit for text is {MAX_LEVELS:,}. Drop it if it is an identifier, or merge "
+                    "its levels."
+                )
+            values[:, position] = column.numbers()
+            names.append(name)
+            if column.format != _NUMBERS:
+                formats[position] = column.format
+        return _checked(values, like or Schema(tuple(names), formats=formats), like is None)
 
 
 def read_table(X: Any, categorical: Any = None, like: Schema | None = None) -> Table:
     """Validate features. With ``like``, read new rows the way that table was read."""
+    if isinstance(X, Table):
+        return X
     X = as_pandas(X)
+    if isinstance(X, np.ndarray) and X.dtype.names:
+        X = pd.DataFrame(X)
     named = isinstance(X, pd.DataFrame)
     if not named:
         X = check_array(
@@ -122,25 +179,46 @@ def read_table(X: Any, categorical: Any = None, like: Schema | None = None) -> T
     if like is not None and named and like.named and tuple(X.columns) != like.names:
         X = _aligned(X, like)
 
-    schema = like or Schema(tuple(X.columns if named else range(X.shape[1])), {}, named)
-    marked = set(like.levels if like else () if categorical is None else schema.locate(categorical))
+    schema = like or Schema(tuple(X.columns if named else range(X.shape[1])), named)
     if X.shape[1] != len(schema.names):
         raise ValueError(
             f"X has {X.shape[1]} features, but SuperLearner is expecting "
             f"{len(schema.names)} features as input."
         )
+    marked = schema.levels if like else () if categorical is None else schema.locate(categorical)
+    if sparse.issparse(X) and not marked:
+        return _checked(sparse.csr_matrix(X, dtype=float), schema, like is None)
     if sparse.issparse(X):
-        if marked:
-            raise ValueError("A sparse X cannot hold categorical codes. Pass a data frame instead.")
-        table = Table(sparse.csr_matrix(X, dtype=float), schema)
-    elif not marked and not named and X.dtype.kind in "biuf":
-        table = Table(np.asarray(X, float), schema)
-    else:
-        frame = X if named else pd.DataFrame(X)
-        values, levels = _read_frame(frame, marked, like)
-        table = Table(values, like or Schema(schema.names, levels, named), frame)
-    _refuse_infinity(table)
-    return table
+        if X.shape[0] * X.shape[1] > MOST_DENSE_CELLS:
+            raise ValueError("So large a sparse X cannot hold categorical codes. Use indicators.")
+        X = X.toarray()
+    frame = X if named else None
+    dtypes = X.dtypes.tolist() if named else [X.dtype]
+    plain = all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes)
+    if plain and not marked and not schema.formats:
+        values = X.to_numpy(float) if named else np.asarray(X, float)
+        return replace(_checked(values, schema, like is None), frame=frame)
+
+    frame = X if named else pd.DataFrame(X)
+    cells = {name: column for name, (_, column) in zip(schema.names, frame.items(), strict=True)}
+    reader = Reader(cells, Rules(categorical={schema.names[position] for position in marked}))
+    columns = (
+        (name, reader.read(name, like.format_of(p) if like else None))
+        for p, name in enumerate(cells)
+    )
+    table = Table.of(columns, frame.shape, like)
+    notes = reader.notes
+    if numerals := [
+        name
+        for place, (name, column) in enumerate(cells.items())
+        if column.dtype.kind == "O" and table.schema.format_of(place).kind == "numbers"
+        if pd.api.types.infer_dtype(column) == "string"
+    ]:
+        notes.append(
+            f"The text in {listed(numerals)} was read as numbers; if it holds codes, list it in "
+            "categorical."
+        )
+    return Table(table.values, like or replace(table.schema, named=named), frame, notes)
 
 
 def _aligned(X: pd.DataFrame, like: Schema) -> pd.DataFrame:
@@ -150,76 +228,39 @@ def _aligned(X: pd.DataFrame, like: Schema) -> pd.DataFrame:
     return X[list(like.names)]
 
 
-def _read_frame(
-    frame: pd.DataFrame, marked: set[int], like: Schema | None
-) -> tuple[Array, dict[int, pd.Index]]:
-    plain = [
-        position not in marked and isinstance(dtype, np.dtype) and dtype.kind in "biuf"
-        for position, dtype in enumerate(frame.dtypes)
-    ]
-    if all(plain):
-        return frame.to_numpy(float), {}
-    values = np.empty(frame.shape)
-    levels = {}
-    for position, (name, column) in enumerate(frame.items()):
-        numbers = None if position in marked else as_numbers(column)
-        if numbers is not None:
-            values[:, position] = numbers
-            continue
-        if like is not None and position not in marked:
-            raise ValueError(
-                f"Column {name!r} held numbers when the model was fitted, but now holds "
-                f"{listed(column.dropna().unique(), 3)}. Convert it to numbers."
-            )
-        codes, labels = _labels(column)
-        levels[position] = like.levels[position] if like else labels.unique().sort_values()
-        if len(levels[position]) > MAX_LEVELS:
-            raise ValueError(
-                f"Column {name!r} has {len(labels):,} different values; the limit for text is "
-                f"{MAX_LEVELS:,}. Drop it if it is an identifier, or merge its levels."
-            )
-        values[:, position] = np.append(levels[position].get_indexer(labels), np.nan)[codes]
-    return values, levels
-
-
-def as_numbers(column: pd.Series) -> Array | None:
-    """A column as floats, with dates and durations in days; None if it holds categories."""
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
-        return column.to_numpy(float)
-    content = pd.api.types.infer_dtype(column, skipna=True)
-    if content in _NUMBERS or column.isna().all():
-        return column.astype(object if content == "categorical" else column.dtype).to_numpy(
-            float, na_value=np.nan
-        )
-    if content in _DATES:
-        column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
-    elif content not in ("timedelta", "timedelta64"):
-        if content == "complex":
-            raise ValueError(f"Column {column.name!r} is complex. Pass its two parts separately.")
-        return None
-    return (pd.to_timedelta(column) / _DAY).to_numpy(float, na_value=np.nan)
-
-
-def _labels(column: pd.Series) -> tuple[Array, pd.Index]:
-    """Codes and their labels as text. A gap turns 3 into 3.0, so both read as "3"."""
-    try:
-        codes, found = pd.factorize(column)
-    except TypeError:  # Lists and dicts cannot be hashed.
-        codes, found = pd.factorize(column.map(str, na_action="ignore"))
-    labels = [
-        str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
-        for value in found.tolist()
-    ]
-    return codes, pd.Index(labels, dtype=object)
-
-
-def _refuse_infinity(table: Table) -> None:
-    if sparse.issparse(table.values):
-        positions = np.unique(table.values.indices[np.isinf(table.values.data)])
+def _checked(values: Any, schema: Schema, fitting: bool) -> Table:
+    """Refuse infinity. Gaps are recorded in fitting, and held against that record later."""
+    if sparse.issparse(values):
+        if not values.has_canonical_format:
+            values = values.copy()
+            values.sum_duplicates()
+        infinite = np.unique(values.indices[np.isinf(values.data)])
+        gappy, counts = np.unique(values.indices[np.isnan(values.data)], return_counts=True)
     else:
-        positions = np.flatnonzero(np.isinf(table.values).any(axis=0))
-    if len(positions):
+        odd = np.flatnonzero(~np.isfinite(values).all(axis=0))
+        infinite = odd[[np.isinf(values[:, place]).any() for place in odd]]
+        gappy, counts = odd, np.array([np.isnan(values[:, place]).sum() for place in odd])
+    if len(infinite):
         raise ValueError(
-            f"X has infinite values in column {listed(table.schema.names[p] for p in positions)}. "
+            f"X has infinite values in column {listed(schema.names[p] for p in infinite)}. "
             "Replace them with NaN if they are unknown, or with a finite bound."
         )
+    empty = gappy[counts == values.shape[0]].tolist()
+    if fitting:
+        formats = schema.formats | dict.fromkeys(empty, ColumnFormat("nothing"))
+        return Table(values, replace(schema, formats=formats, gappy=frozenset(gappy.tolist())))
+    if lost := [schema.names[place] for place in empty if place not in schema.gappy]:
+        fact = f"Column {listed(lost)} had no gaps when the model was fitted, but is now empty"
+        if values.shape[0] > 1:
+            raise ValueError(f"{fact}. Fill it in, or fit a model without it.")
+        warnings.warn(f"{fact}, so a typical value stands in for it.", stacklevel=2)
+    return Table(values, schema)
+
+
+def _schema_of_0781db2(state: Mapping[str, Any]) -> dict[str, Any]:
+    """That release recorded labels only, not what other columns held or which had gaps."""
+    everything = range(len(state["names"]))
+    formats = dict.fromkeys(everything, ColumnFormat("measurements")) if state["named"] else {}
+    for position, labels in state["levels"].items():
+        formats[position] = ColumnFormat("labels", tuple(labels), open_ended=True)
+    return vars(Schema(state["names"], state["named"], formats, frozenset(everything)))

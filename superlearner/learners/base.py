@@ -12,6 +12,10 @@ from superlearner.learners.encoding import Encoder
 from superlearner.learners.training import Rows, Training
 
 
+class SettingError(ValueError):
+    """A learner's setting cannot be honoured. Unlike a failure to fit, it ends the run."""
+
+
 class Model(Protocol):
     def predict(self, rows: Rows) -> Array:
         """Predictions of shape (rows, variants, outputs); one variant stands for all."""
@@ -24,6 +28,10 @@ class Learner(BaseEstimator):
 
     def learn(self, training: Training, columns: Columns) -> Model:
         raise NotImplementedError
+
+    def featureless(self, training: Training) -> Model:
+        """The model without columns."""
+        return Constant(training.mean)
 
     def candidates(self, name: str) -> list[str]:
         return [f"{name}_{variant}" if variant else name for variant in self.variants]

@@ -10,7 +10,7 @@ from weakref import proxy
 import numpy as np
 from scipy.special import expit, logit, softmax
 
-from superlearner.core.arrays import Array, Columns, blocks
+from superlearner.core.arrays import Array, Columns, blocks, random_stream
 from superlearner.learners.encoding import Encoder
 
 T = TypeVar("T")
@@ -162,7 +162,7 @@ class Design:
         return other
 
     def rng(self) -> np.random.Generator:
-        return np.random.default_rng(self.seed)
+        return random_stream(self.seed, 1)
 
     @cached_property
     def logged(self) -> "Design | None":
@@ -209,7 +209,7 @@ class Design:
         most = most or int(np.clip(self.size / 4, 100, 500))
 
         def build() -> Kept:
-            wanted = np.zeros(max(self.encoder.columns[-1], columns[-1]) + 1, bool)
+            wanted = np.zeros(max(self.encoder.columns.max(), columns[-1]) + 1, bool)
             wanted[np.fromiter(columns, np.intp, len(columns))] = True
             allowed = wanted[self.encoder.source] & (self.distinct > 1)
             if not guided or np.array_equal(allowed, self.distinct > 1):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from superlearner.core.arrays import Array, blocks
+from superlearner.core.arrays import Array, blocks, random_stream
 from superlearner.core.table import Table
 
 MOST_INDICATORS = 64
@@ -105,7 +105,7 @@ class Encoder:
             if not len(places) or not self.linear[places[0]]:
                 continue
             slot, size = slots(values[:, category.position]), category.effects.shape[1]
-            part = np.random.default_rng(0).integers(0, 10, units.max() + 1)[units]
+            part = random_stream(0, 2).integers(0, 10, units.max() + 1)[units]
             for held_out in (part == k for k in range(10)):
                 effects = _effects(slot, size, y, weight, ~held_out)
                 encoded[np.ix_(places, held_out)] = effects[:, slot[held_out]]

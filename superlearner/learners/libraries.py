@@ -97,24 +97,32 @@ def screen(screener: Screener, learners: Any, name: str | None = None) -> Librar
     }
 
 
+def is_estimator(value: Any) -> bool:
+    return hasattr(value, "get_params") and not isinstance(value, type)
+
+
+def named_learners(learners: Any) -> list[tuple[Any, Any]]:
+    """The (name, estimator) pairs of one estimator, a list of them or of pairs, or a dict."""
+    if isinstance(learners, Mapping):
+        return list(learners.items())
+    pairs: dict[Any, Any] = {}
+    for item in learners if isinstance(learners, Sequence) else [learners]:
+        name, estimator = item if isinstance(item, tuple) else (_default_name(item), item)
+        pairs[_unused(str(name), pairs)] = estimator
+    return list(pairs.items())
+
+
 def read_library(learners: Any) -> Library:
-    """A preset's name, one estimator, a list of them or of (name, estimator), or a dict."""
+    """A preset's name, or anything that :func:`named_learners` takes."""
     if isinstance(learners, str):
         return library(learners)
-    if isinstance(learners, Mapping):
-        pairs = list(learners.items())
-    elif isinstance(learners, Sequence):
-        pairs = [
-            item if isinstance(item, tuple) else (_default_name(item), item) for item in learners
-        ]
-    else:
-        pairs = [(_default_name(learners), learners)]
+    pairs = named_learners(learners)
     if not pairs:
         raise ValueError(f"learners is empty. Give estimators, or one of {listed(PRESETS)}.")
     found: Library = {}
     taken: list[str] = []
     for name, estimator in pairs:
-        if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
+        if not is_estimator(estimator):
             raise TypeError(
                 f"The learner {estimator!r} is not an estimator. Pass an instance, like Ridge(); "
                 "to extend a preset, use library('default') | {'name': estimator}."

@@ -1,68 +1,20 @@
 """Any scikit-learn estimator as a learner."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy.special import expit, softmax
-from sklearn import config_context
-from sklearn.base import clone, is_classifier
-from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import has_fit_parameter
+from sklearn.base import is_classifier
+from sklearn.feature_selection import SelectorMixin
 
 from superlearner.core.arrays import Array, Columns
-from superlearner.core.folds import is_count, takes_groups
 from superlearner.core.outcome import Family
-from superlearner.learners.base import Learner
-from superlearner.learners.preparation import Preparation, is_search
+from superlearner.learners.arguments import fit_estimator, fresh_copy, takes_weights
+from superlearner.learners.base import Learner, Model, SettingError
+from superlearner.learners.inspection import Needs, package_of, parts
+from superlearner.learners.preparation import Preparation
 from superlearner.learners.training import Rows, Training
-
-
-def _weight_argument(estimator: Any) -> str | None:
-    """The name under which ``fit`` takes weights when metadata routing is off."""
-    if isinstance(estimator, Pipeline):
-        name, last = estimator.steps[-1]
-        inner = _weight_argument(last)
-        return inner and f"{name}__{inner}"
-    if is_search(estimator):
-        return _weight_argument(estimator.estimator)
-    return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
-
-
-def _share_groups(estimator: Any, y: Array, groups: Array, prefix: str = "") -> dict[str, Array]:
-    """Make a learner's own tuning keep clusters whole; return the arguments that its fit needs."""
-    if isinstance(estimator, Pipeline):
-        found = [_share_groups(s, y, groups, f"{prefix}{name}__") for name, s in estimator.steps]
-        return {name: value for arguments in found for name, value in arguments.items()}
-    if hasattr(estimator, "fit") and has_fit_parameter(estimator, "groups"):
-        return {f"{prefix}groups": groups}
-    cv: Any = getattr(estimator, "cv", None)
-    if is_count(cv) or cv is None and is_search(estimator):
-        kind = StratifiedGroupKFold if is_classifier(estimator) else GroupKFold
-        cv = kind(min(cv or 5, len(np.unique(groups))))
-    if hasattr(cv, "split") and not isinstance(cv, str) and takes_groups(cv):
-        estimator.set_params(cv=list(cv.split(groups, y, groups)))
-    return {}
-
-
-def fresh_copy(estimator: Any, seed: int) -> Any:
-    """An unfitted copy, seeded wherever the caller left the seed open."""
-    copy = clone(estimator)
-    settings = copy.get_params(deep=True)
-    unseeded = [k for k, v in settings.items() if k.split("__")[-1] == "random_state" and v is None]
-    return copy.set_params(**dict.fromkeys(unseeded, seed)) if unseeded else copy
-
-
-def fit_estimator(estimator: Any, X: Any, y: Array, weight: Array, groups: Array | None) -> Any:
-    """Fit with the weights and groups that the estimator can use, however it takes them."""
-    arguments = {} if groups is None else _share_groups(estimator, y, groups)
-    if np.any(weight != 1) and (name := _weight_argument(estimator)):
-        arguments[name] = weight
-    # Arguments are addressed by name, so fits are the same whether or not the caller routes.
-    with config_context(enable_metadata_routing=False):
-        estimator.fit(X, y, **arguments)
-    return estimator
 
 
 class Outside(Learner):
@@ -70,21 +22,75 @@ class Outside(Learner):
         self.estimator = estimator
 
     def ignores_weights(self) -> bool:
-        return _weight_argument(self.estimator) is None
+        return not takes_weights(self.estimator)
 
-    def learn(self, training: Training, columns: Columns) -> "_OutsideModel":
-        estimator = fresh_copy(self.estimator, training.seed)
-        prepare = Preparation(self.estimator, training, columns)
+    def learn(self, training: Training, columns: Columns) -> Model:
         y, seen = training.y, None
-        if is_classifier(estimator):
+        if is_classifier(self.estimator):
             if not training.family.has_classes:
                 raise TypeError(f"a classifier cannot predict a {training.family.kind} outcome")
-            seen, y = np.unique(y.astype(np.intp), return_inverse=True)
+            y, seen = self._labels(training)
         elif training.family.kind == "multiclass":
             y = training.outputs
-        X = prepare(training.table, training.rows)
-        fit_estimator(estimator, X, y, training.weight, training.clusters)
-        return _OutsideModel(estimator, prepare, training.family, seen)
+        fitted = fit_outside(self.estimator, training, columns, y)
+        if fitted is None:
+            return self.featureless(training)
+        return _OutsideModel(*fitted, training.family, seen)
+
+    def _labels(self, training: Training) -> tuple[Array, Array]:
+        """The caller's own labels, and the codes of those that occur, in their sorted order."""
+        codes, labels = training.y.astype(np.intp), training.family.labels
+        y = codes if labels is None else labels[codes]
+        _, examples, ranks = np.unique(y, return_index=True, return_inverse=True)
+        # xgboost wants classes numbered from zero, and scikit-learn takes 0.5 for a measurement.
+        numbered = any(package_of(part) == "xgboost" for part in parts(self.estimator))
+        fractional = y.dtype.kind == "f" and np.any(y % 1)
+        return ranks if numbered or fractional or y.dtype.kind in "mM" else y, codes[examples]
+
+
+def fit_outside(
+    estimator: Any, training: Training, columns: Columns, y: Array
+) -> tuple[Any, Preparation] | None:
+    """A fitted copy, and the way to its input; None if it selected no column at all."""
+    schema = training.table.schema
+    needs = training.memo.get(id(estimator), lambda: Needs.of(estimator, schema))
+    try:
+        return _fit(estimator, training, Preparation(needs, training, columns), y)
+    except SettingError:
+        raise
+    except Exception:
+        if needs.picks_columns or len(columns) == len(schema.names):
+            raise
+    # It may count on the table's width, as PCA(n_components=5) does. To fail on the reduced sets
+    # alone would make the columns left out look important.
+    in_place = replace(needs, picks_columns=True)
+    return _fit(estimator, training, Preparation(in_place, training, columns), y)
+
+
+def _fit(
+    estimator: Any, training: Training, prepare: Preparation, y: Array
+) -> tuple[Any, Preparation] | None:
+    estimator = fresh_copy(estimator, training.seed)
+    try:
+        fit_estimator(estimator, prepare(training.table, training.rows), y, training)
+    except ValueError as error:
+        if any(_selected_nothing(part) for part in parts(estimator)):
+            return None
+        if prepare.is_wider and prepare.needs.one_each:
+            raise SettingError(
+                f"{prepare.needs.one_each[0]} has a value for each of the {len(prepare.columns)} "
+                f"columns, but their text makes them {len(prepare.names)} ({error}). Encode the "
+                "text in a pipeline, and give the setting for the encoded columns."
+            ) from None
+        raise
+    return estimator, prepare
+
+
+def _selected_nothing(part: Any) -> bool:
+    try:
+        return isinstance(part, SelectorMixin) and not part.get_support().any()
+    except (ValueError, AttributeError):  # The failure came before it was fitted.
+        return False
 
 
 @dataclass

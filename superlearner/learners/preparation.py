@@ -1,138 +1,144 @@
 """The table as an outside estimator should see it: prepared as far as it needs, and no more."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.compose import ColumnTransformer
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import FunctionTransformer
-from sklearn.utils import get_tags
 
 from superlearner.core.arrays import Array, Columns
-from superlearner.core.table import Schema, Table
+from superlearner.core.table import MOST_DENSE_CELLS, Schema, Table
 from superlearner.learners.encoding import common_slots, slots
+from superlearner.learners.inspection import Needs
 from superlearner.learners.training import Training
 
 _MOST_INDICATORS = 200
-# These are quicker on arrays, and the boosters refuse names such as "age<5".
-_NAMELESS = ("sklearn", "xgboost", "lightgbm")
-
-
-def is_search(estimator: Any) -> bool:
-    return hasattr(estimator, "refit") and hasattr(estimator, "estimator")
-
-
-def _steps(estimator: Any) -> list[Any]:
-    """The estimators that the data pass through, looking inside pipelines and searches."""
-    if isinstance(estimator, Pipeline):
-        return [s for _, step in estimator.steps if hasattr(step, "fit") for s in _steps(step)]
-    return _steps(estimator.estimator) if is_search(estimator) else [estimator]
-
-
-def _accepts(step: Any, what: str) -> bool:
-    return hasattr(step, "__sklearn_tags__") and getattr(get_tags(step).input_tags, what)
-
-
-def _names_columns(setting: Any, schema: Schema) -> bool:
-    """Whether a setting is a list or dict of column names, such as ``categorical_features``."""
-    if not isinstance(setting, list | tuple | dict) or not setting:
-        return False
-    return all(isinstance(name, str) and name in schema.names for name in setting)
-
-
-@dataclass(frozen=True)
-class _Habits:
-    picks_columns: bool
-    reads_text: bool
-    reads_gaps: bool
-    wants_names: bool
-
-    @classmethod
-    def of(cls, estimator: Any, schema: Schema) -> "_Habits":
-        steps, parts = _steps(estimator), [estimator, *estimator.get_params(deep=True).values()]
-        picks = any(isinstance(p, ColumnTransformer) or _names_columns(p, schema) for p in parts)
-        foreign = type(steps[0]).__module__.split(".")[0] not in _NAMELESS
-        text = picks or _accepts(steps[0], "string")
-        if len(steps) > 1:
-            encodes = any(_accepts(step, "categorical") for step in steps[:-1])
-            text = text or foreign or encodes or isinstance(steps[0], FunctionTransformer)
-        imputes = any("Imputer" in type(part).__name__ for part in parts)
-        gaps = imputes or all(_accepts(step, "allow_nan") for step in steps)
-        return cls(picks, text, gaps, schema.named and (text or foreign))
+_Habits = Needs  # Its name in the pickles of 0781db2.
 
 
 class Preparation:
     """Turns table rows into an estimator's input, with fills and levels from training rows only.
 
     Text becomes indicators and gaps are filled and flagged, unless the estimator deals with them
-    itself. One that picks columns by name or position sees left-out columns as constants.
+    itself. One that picks columns finds each in its place, with left-out ones held constant.
     """
 
-    def __init__(self, estimator: Any, training: Training, columns: Columns) -> None:
+    def __init__(self, needs: Needs, training: Training, columns: Columns) -> None:
         table, schema = training.table, training.table.schema
-        self.habits = training.memo.get(id(estimator), lambda: _Habits.of(estimator, schema))
-        self.columns = np.array(table.all_columns if self.habits.picks_columns else columns)
+        self.needs = needs
+        self.columns = np.array(table.all_columns if needs.picks_columns else columns)
         self.names = [schema.names[column] for column in self.columns]
         self.hidden = np.setdiff1d(self.columns, columns, assume_unique=True)
-        self.is_sparse = sparse.issparse(table.values)
+        # Boosters take a sparse matrix's zeros for gaps, so it is passed on only if it must be.
+        large = table.shape[0] * table.shape[1] > MOST_DENSE_CELLS
+        self.is_sparse = sparse.issparse(table.values) and large
         if self.is_sparse:
+            matrix = table.values[training.rows][:, self.columns]
+            gaps = np.bincount(matrix.indices, np.isnan(matrix.data), len(self.columns))
+            totals = np.bincount(matrix.indices, np.nan_to_num(matrix.data), len(self.columns))
+            self.fills = totals / np.maximum(len(training.rows) - gaps, 1)
             return
-        self.text = np.array([column in schema.levels for column in self.columns])
+        self.text = np.isin(self.columns, list(schema.levels))
         values = table.dense(training.rows, self.columns)
         gaps = np.isnan(values)
         self.fills = np.nansum(values, axis=0) / np.maximum(len(values) - gaps.sum(axis=0), 1)
-        self.constants = {p: self._constant(table, p) for p in self.hidden.tolist()}
+        first = gaps[:, self.hidden].argmin(axis=0)
+        self.held = np.nan_to_num(values[first, self.hidden])
+        self.constants = {
+            place: table.series(place, training.rows[[row]]).dropna()
+            for place, row in zip(self.hidden.tolist(), first, strict=True)
+            if needs.reads_text
+        }
+        shown = ~np.isin(self.columns, self.hidden)
+        self.native = np.flatnonzero(np.isin(self.columns, list(needs.categories)) & shown)
         self.levels: dict[int, Array] = {}
         self.flagged = np.empty(0, np.intp)
-        if self.habits.reads_text:
+        if needs.reads_text:
             return
-        if not self.habits.reads_gaps:
-            self.flagged = np.flatnonzero(gaps.any(axis=0) & ~self.text)
+        self.text[self.native] = self.text[self.hidden] = False
+        if not needs.reads_gaps and not needs.one_each:
+            self.flagged = np.flatnonzero(gaps.any(axis=0) & ~self.text & shown)
         for place in np.flatnonzero(self.text).tolist():
-            self.levels[place] = common_slots(
-                np.bincount(slots(values[:, place])), _MOST_INDICATORS
-            )
+            kept = common_slots(np.bincount(slots(values[:, place])), _MOST_INDICATORS)
+            self.levels[place] = kept[1:] if needs.one_each and len(kept) == 2 else kept
         if self.levels or len(self.flagged):
             self.names = self._encoded_names(schema)
 
-    def _constant(self, table: Table, place: int) -> Any:
-        known = [] if table.frame is None else table.frame.iloc[:, place].dropna()[:1].tolist()
-        return known[0] if known else 0.0
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "habits" in state:  # Written by 0781db2.
+            state |= {"needs": state.pop("habits"), "held": 0.0, "native": np.empty(0, np.intp)}
+            state["constants"] = {k: pd.Series([v]) for k, v in state.get("constants", {}).items()}
+            state.setdefault("fills", np.zeros(len(state["columns"])))
+        self.__dict__.update(state)
+
+    @property
+    def is_wider(self) -> bool:
+        return len(self.names) > len(self.columns)
+
+    def _arranged(self, plain: list[Any], flags: list[Any], levels: dict[int, list[Any]]) -> Any:
+        """The order of the prepared columns. If places count, a first indicator keeps its own."""
+        if not self.needs.picks_columns:
+            numbers = [one for place, one in enumerate(plain) if place not in levels]
+            return [*numbers, *flags, *(one for own in levels.values() for one in own)]
+        placed = [levels[place][0] if place in levels else one for place, one in enumerate(plain)]
+        return [*placed, *flags, *(one for own in levels.values() for one in own[1:])]
 
     def _encoded_names(self, schema: Schema) -> list[Hashable]:
-        names = [str(name) for name, text in zip(self.names, self.text, strict=True) if not text]
-        names += [f"{self.names[place]} missing" for place in self.flagged]
+        levels = {}
         for place, kept in self.levels.items():
             labels = ["unseen", "missing", *schema.levels[self.columns[place]]]
-            names += [f"{self.names[place]}={labels[slot]}" for slot in kept]
-        return list(names)
+            levels[place] = [f"{self.names[place]}={labels[slot]}" for slot in kept]
+        flags = [f"{self.names[place]} missing" for place in self.flagged]
+        return self._arranged([str(name) for name in self.names], flags, levels)
 
     def __call__(self, table: Table, rows: Array) -> Any:
         if self.is_sparse:
             matrix = sparse.csr_matrix(table.values[rows])[:, self.columns]
+            gaps = np.isnan(matrix.data) & (not self.needs.reads_gaps)
+            matrix.data[gaps] = self.fills[matrix.indices[gaps]]
             matrix.data[np.isin(matrix.indices, self.hidden)] = 0
             return matrix
-        values = table.dense(rows, self.columns)
-        gaps = np.isnan(values) & (not self.habits.reads_gaps)
-        if self.habits.reads_text and table.frame is not None:
-            return self._frame(table.frame.iloc[rows, self.columns], gaps)
-        indicators = [slots(values[:, [place]]) == kept for place, kept in self.levels.items()]
-        if gaps.any():
-            values = np.where(gaps, self.fills, values)
-        values[:, self.hidden] = 0
-        if indicators or len(self.flagged):
-            values = np.column_stack([values[:, ~self.text], gaps[:, self.flagged], *indicators])
-        return pd.DataFrame(values, columns=self.names) if self.habits.wants_names else values
+        given = table.dense(rows, self.columns)
+        gaps = np.isnan(given) & (not self.needs.reads_gaps)
+        if self.needs.reads_text and table.frame is not None:
+            return self._frame(table, rows, gaps)
+        values = np.where(gaps, self.fills, given)
+        values[:, self.hidden] = self.held
+        if self.levels or len(self.flagged):
+            levels = {
+                k: list(slots(given[:, k]) == kept[:, None]) for k, kept in self.levels.items()
+            }
+            flags = list(gaps[:, self.flagged].T)
+            values = np.column_stack(self._arranged(list(values.T), flags, levels)).astype(float)
+        if not self.needs.wants_names and not len(self.native):
+            return values
+        frame = pd.DataFrame(values, columns=self.names if self.needs.wants_names else None)
+        for place in self.native.tolist():
+            moved = 0 if self.needs.picks_columns else sum(other < place for other in self.levels)
+            frame.isetitem(place - moved, self._categories(table, rows, place))
+        return frame
 
-    def _frame(self, frame: pd.DataFrame, gaps: Array) -> Any:
+    def _categories(self, table: Table, rows: Array, place: int) -> pd.Categorical:
+        column = self.columns[place]
+        codes = np.nan_to_num(table.dense(rows, (column,))[:, 0], nan=-1).astype(np.intp)
+        return pd.Categorical.from_codes(codes, table.schema.levels[column])
+
+    def _frame(self, table: Table, rows: Array, gaps: Array) -> Any:
+        assert table.frame is not None
+        frame = table.frame.iloc[rows, self.columns]
         frame = frame.set_axis(self.names, axis=1).reset_index(drop=True)
-        for place in np.flatnonzero(gaps.any(axis=0) & ~self.text):
-            if pd.api.types.is_numeric_dtype(column := frame.iloc[:, place]):
-                frame.isetitem(place, column.astype(float).fillna(self.fills[place]))
+        for place, (column, dtype) in enumerate(zip(self.columns, frame.dtypes, strict=True)):
+            if dtype.kind == "O" or column in table.schema.formats:
+                frame.isetitem(place, table.series(column, rows))
+        for place in np.flatnonzero(gaps.any(axis=0) & ~self.text).tolist():
+            if pd.api.types.is_numeric_dtype(numbers := frame.iloc[:, place]):
+                frame.isetitem(place, numbers.astype(float).fillna(self.fills[place]))
+        for place in self.native.tolist():
+            frame.isetitem(place, self._categories(table, rows, place))
         for place, constant in self.constants.items():
-            frame.isetitem(place, [constant] * len(frame))
-        return frame if self.habits.wants_names else frame.to_numpy()
+            unread = not len(constant) or place in self.needs.categories
+            frame.isetitem(
+                place, np.zeros(len(rows)) if unread else constant.array.repeat(len(rows))
+            )
+        return frame if self.needs.wants_names or len(self.native) else frame.to_numpy()

@@ -105,12 +105,13 @@ class Screened(Learner):
     def candidates(self, name: str) -> list[str]:
         return self.learner.candidates(name)
 
+    def featureless(self, training: Training) -> Model:
+        return self.learner.featureless(training)
+
     def ignores_weights(self) -> bool:
         return self.learner.ignores_weights()
 
     def learn(self, training: Training, columns: Columns) -> Model:
         key = (type(self.screener), joblib.hash(self.screener.get_params()), columns)
         kept = training.memo.get(key, lambda: self.screener.select(training, columns))
-        if not kept:
-            raise ValueError(f"empty selection: {self.screener!r} kept no columns")
-        return self.learner.learn(training, kept)
+        return self.learner.learn(training, kept) if kept else self.featureless(training)

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import sparse
 from scipy.stats import rankdata
 
-from superlearner.core.arrays import Array, Columns, distinct_rows, effective_size, row_hashes
+from superlearner.core.arrays import Array, Columns, distinct_rows, effective_size, random_stream
+from superlearner.core.canonical import column_order, content_keys, key_sample
 from superlearner.core.outcome import Family
 from superlearner.core.table import Table
 from superlearner.learners.design import Design, Kept, Link, Memo
@@ -56,9 +57,16 @@ class Training:
     clusters: Array | None
     family: Family
     seed: int
-    guided: bool = False  # Whether all the columns are fitted too, to guide reduced models.
+    guided: bool = False  # Whether the present feature set may start from the model of all columns.
+    copies: Array | None = None
     memo: Memo = field(default_factory=lambda: Memo(16))
     _designs: Memo = field(default_factory=lambda: Memo(2))
+
+    @property
+    def units(self) -> Array:
+        """The independent unit of each row."""
+        groups = self.copies if self.clusters is None else self.clusters
+        return np.arange(len(self.rows)) if groups is None else groups
 
     @cached_property
     def outputs(self) -> Array:
@@ -92,7 +100,8 @@ class Training:
         if len(columns) > widest:
             strongest = np.argsort(-self._correlations[positions], kind="stable")[:widest]
             return np.sort(positions[strongest]), False
-        if len(self.rows) >= _MANY_ROWS and _is_coarse(self.table.dense(self.rows[:2000], columns)):
+        many = len(self.rows) >= _MANY_ROWS and self.copies is None
+        if many and _is_coarse(self.table.dense(self.rows[:2000], columns)):
             return positions, True
         if self.table.shape[1] > widest:
             return positions, False
@@ -121,23 +130,25 @@ class Training:
         return score
 
     def _build(self, columns: Array, coarse: bool) -> Design:
-        values, y, weight = self.table.dense(self.rows, columns), self.outputs, self.weight
-        units, counts = self.clusters, None
+        rows, y, weight, units, counts = self.rows, self.outputs, self.weight, self.clusters, None
+        if self.copies is not None:  # They are one observation, with more weight.
+            examples, places = distinct_rows(self.copies, y)
+            rows, y, weight = rows[examples], y[examples], np.bincount(places, weight)
+            units = None if units is None else units[examples]
+        sample = key_sample(len(rows), len(columns))
+        columns = columns[column_order(self.table.dense(rows[sample], columns), weight[sample])]
+        values = self.table.dense(rows, columns)
         size = _evidence(weight, y) / _design_effect(values, y, units)
-        if coarse or len(y) < _MANY_ROWS:
+        if coarse:
             examples, places = distinct_rows(values, y)
-            copies = not coarse and _are_copies(values, examples)
-            if coarse or copies:
-                weight = np.bincount(places, weight)
-                size = _evidence(weight, y[examples]) if copies and len(examples) < len(y) else size
-            else:
-                examples = np.arange(len(y))
+            values, y, weight = values[examples], y[examples], np.bincount(places, weight)
+            units, counts = None if units is None else units[examples], np.bincount(places)
+        if coarse or len(y) < _MANY_ROWS:
             # A fixed shuffle of the sorted rows: their order in the table then has no effect.
-            order = np.lexsort((row_hashes(values[examples]), *y[examples].T, values[examples, 0]))
-            order = order[np.random.default_rng(self.seed).permutation(len(order))]
-            values, y, weight = values[examples[order]], y[examples[order]], weight[order]
-            units = None if units is None else units[examples[order]]
-            counts = np.bincount(places)[order] if coarse else None
+            order = np.lexsort((content_keys(values, weight)[0], *y.T))
+            order = order[random_stream(self.seed, 3).permutation(len(order))]
+            values, y, weight = values[order], y[order], weight[order]
+            units, counts = (None if v is None else v[order] for v in (units, counts))
         weight = weight * (size / weight.sum())
         link = self._link
         y = (y - link.centre) / link.spread
@@ -190,13 +201,3 @@ def _design_effect(values: Array, y: Array, clusters: Array | None) -> float:
         return float(np.clip((np.mean(ratios or 1) - 1) / neighbours, 0, 1))
 
     return 1 + neighbours * likeness(y) * likeness(values[:, :: 1 + values.shape[1] // 8])
-
-
-def _are_copies(values: Array, examples: Array) -> bool:
-    """Whether repeated rows are copies, as in a bootstrap sample, rather than coincidences.
-
-    Coarse features repeat by chance, and then sometimes with different outcomes.
-    """
-    if len(examples) == len(values):
-        return True
-    return 5 * len(examples) >= len(values) and len(distinct_rows(values)[0]) == len(examples)

@@ -57,7 +57,7 @@ def _binned(design: Design, columns: Array) -> xgboost.QuantileDMatrix:
 
 
 def _booster(design: Design, matrix: xgboost.DMatrix, **settings: Any) -> xgboost.Booster:
-    common = {"nthread": 1, "seed": design.seed, "max_bin": _bins(design), "verbosity": 0}
+    common = {"nthread": 1, "seed": design.seed, "max_bin": _bins(design)}
     return xgboost.Booster(common | settings, [matrix])
 
 
@@ -213,6 +213,8 @@ def _boost(
         link = booster.predict(matrix, output_margin=True, validate_features=False)
         loss = held_weight @ design.link.losses(y, link.reshape(start.shape)[rows].astype(float))
         best, misses = (loss, 0) if loss < best else (best, misses + 1)
+    if not rounds:  # xgboost reads the labels when first used, and the forest will change them.
+        booster.save_config()
     if best == first and np.ptp(start[:, 0]):
         return 0, 0  # The additive model has left nothing for trees to find.
     matrix.set_weight(design.weight)

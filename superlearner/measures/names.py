@@ -3,13 +3,16 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from superlearner.core.arrays import listed
-from superlearner.core.outcome import Family
-from superlearner.measures.base import AtHorizon, Measure
+from superlearner.core.outcome import BINARY, Family, Outcome
+from superlearner.measures.base import AtHorizon, Measure, Sample
 from superlearner.measures.classification import NPV, PPV, Accuracy, Sensitivity, Specificity
 from superlearner.measures.losses import MSE, R2, Anova, Brier, Deviance, LogLikelihood
 from superlearner.measures.ranking import AUC
 from superlearner.measures.survival import CIndex, IntegratedBrier, RestrictedMSE
+from superlearner.measures.treatment import AverageValue
 
 NAMED: dict[str, Measure] = {
     measure.name: measure
@@ -42,6 +45,26 @@ def read_measures(measure: Any, family: Family) -> dict[str, Measure]:
     if len(set(labels)) < len(labels):
         raise ValueError(f"measure asks for the same thing twice: {listed(labels, 9)}. Drop one.")
     return dict(zip(labels, measures, strict=True))
+
+
+def require_event(measures: dict[str, Measure], outcome: Outcome) -> None:
+    """Refuse to guess the event for a measure whose value depends on it."""
+    for label, measure in measures.items():
+        if not outcome.event_is_known and _depends_on_event(measure):
+            outcome.require_event(f"The measure {label}")
+
+
+def _depends_on_event(measure: Measure) -> bool:
+    """Swapping the classes of a small example answers this for the caller's own measures too."""
+    if isinstance(measure, AverageValue):
+        return True
+    risk = np.linspace(0.001, 0.998, 200)
+    y, weight, fold = (np.sin(np.arange(200.0)) ** 2 < risk**2) * 1.0, np.ones(200), np.zeros(200)
+    one, other = (
+        measure.evaluate(Sample.of(classes, weight, fold, BINARY), prediction).value
+        for classes, prediction in ((y, risk), (1 - y, 1 - risk))
+    )
+    return not np.isclose(one, other) or getattr(measure, "cutoff", None) not in (None, 0.5)
 
 
 def _join_horizons(measures: list[Measure]) -> list[Measure]:

@@ -19,12 +19,15 @@ from superlearner.survival.curves import RiskSets, kaplan_meier
 class SurvivalLearner(Learner):
     """A learner whose models predict survival at the times of the family's grid."""
 
+    def featureless(self, training: Training) -> Model:
+        return Constant(kaplan_meier(training.y, training.weight, grid_of(training).times))
+
 
 class KaplanMeier(SurvivalLearner):
     """One weighted Kaplan-Meier curve for everyone."""
 
     def learn(self, training: Training, columns: Columns) -> Model:
-        return Constant(kaplan_meier(training.y, training.weight, grid_of(training).times))
+        return self.featureless(training)
 
 
 def grid_of(training: Training) -> Grid:
@@ -70,7 +73,7 @@ class Cohort:
             training.table.dense(training.rows, design.encoder.columns),
             scored.outputs,
             weight,
-            np.arange(len(weight)) if training.clusters is None else training.clusters,
+            training.units,
         )
         return cls(design, design.keep(columns), X, training.y, weight, grid_of(training))
 
@@ -94,7 +97,7 @@ class CohortLearner(SurvivalLearner):
             cohort = training.memo.get(("cohort", columns), lambda: Cohort.of(training, columns))
             if len(cohort.kept.linear):
                 return _Encoded(cohort.design.encoder, self._fit(cohort))
-        return KaplanMeier().learn(training, columns)
+        return self.featureless(training)
 
     def _fit(self, cohort: Cohort) -> Curves:
         raise NotImplementedError

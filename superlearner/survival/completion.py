@@ -1,13 +1,19 @@
 """Cross-fitted event and censoring curves, and the outcomes that they complete."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from superlearner.core.arrays import Array
-from superlearner.core.censoring import check_horizon, curve_family, just_before, reverse, thinned
+from superlearner.core.censoring import (
+    at_horizon,
+    check_horizon,
+    curve_family,
+    just_before,
+    reverse,
+    thinned,
+)
 from superlearner.core.data import Data
 from superlearner.core.grid import Grid
 from superlearner.core.stacking import Target
@@ -41,30 +47,31 @@ def settle_horizons(measures: dict[str, Measure], data: Data) -> dict[str, Measu
 
 
 class Completion:
-    """Event and censoring ensembles without each fold, fitted once for all the ``horizons``."""
+    """Event and censoring ensembles without each fold, for follow-up until one ``horizon``.
+
+    Each horizon has its own, so that its result does not depend on which others were asked for.
+    """
 
     def __init__(
         self,
         fitting: CrossFitting,
-        horizons: Sequence[float],
+        horizon: float,
         event_learner: Any = None,
         censoring_learner: Any = None,
     ) -> None:
         data = fitting.data
         self._splits = fitting.splits
-        self._y, self._live = data.outcome.values, data.weight > 0
-        self._horizons = sorted(set(horizons))
-        for horizon in self._horizons:
-            check_horizon(horizon, self._y[self._live])
-        self.grid = Grid.of(self._y[self._live], horizons)
+        self._y, self._live = at_horizon(data.outcome.values, horizon), data.weight > 0
+        check_horizon(horizon, self._y[self._live])
+        self._horizon, self.grid = horizon, Grid.of(self._y[self._live], [horizon])
         self._least = least_chance(int(self._live.sum()))
-        self._bounded = np.zeros((len(data), len(self.grid)), bool)
+        self._bounded = np.zeros(len(data), bool)
         self._models: list[FoldModels] = []
         time, event, entry = self._y.T
         if not np.any(self._live & (event == 0) & (time < self.grid.centres[-1])):
             return
 
-        # Censoring after the last horizon has no bearing, and often follows another law.
+        # Censoring after the horizon has no bearing, and often follows another law.
         lost, later = reverse(self._y), time >= self.grid.centres[-1]
         lost[later, 0], lost[later, 1] = np.maximum(self.grid.centres[-1], entry[later]), 0
         starts = Grid.at(just_before(self.grid.centres), lost[self._live])
@@ -75,7 +82,7 @@ class Completion:
 
     @property
     def is_needed(self) -> bool:
-        """Whether anyone is censored before the last horizon. If not, nothing was fitted."""
+        """Whether anyone is censored before the horizon. If not, nothing was fitted."""
         return bool(self._models)
 
     @property
@@ -91,7 +98,7 @@ class Completion:
                 after_entry(m.predict(k, rows), y, self.grid) for m in self._models
             )
             held_out = np.isin(rows, self._splits[k][1])
-            self._bounded[rows[held_out]] = followed[held_out] < self._least
+            self._bounded[rows[held_out]] = followed[held_out, -1] < self._least
         return completed(y, self.grid, survival, np.maximum(followed, self._least))
 
     def out_of_fold(self) -> Array:
@@ -102,30 +109,27 @@ class Completion:
         return curves
 
     def report(self) -> tuple[list[str], list[str]]:
-        """Notes on the horizons, and warnings about those that the scored rows hardly reach."""
-        time, event, _ = self._y[self._live].T
-        notes: list[str] = []
+        """Notes on the horizon, and warnings if the scored rows hardly reach it."""
+        (time, event, _), horizon = self._y[self._live].T, self._horizon
+        at_risk = int((reverse(self._y[self._live])[:, 0] >= horizon).sum())
         doubts: list[str] = []
-        for horizon in self._horizons:
-            at_risk = int((reverse(self._y[self._live])[:, 0] >= horizon).sum())
-            notes.append(
-                f"At the horizon {horizon:g}, {at_risk:,} of {len(time):,} rows are still at risk "
-                f"and {int(event[time <= horizon].sum()):,} have had the event."
+        notes = [
+            f"At the horizon {horizon:g}, {at_risk:,} of {len(time):,} rows are still at risk "
+            f"and {int(event[time <= horizon].sum()):,} have had the event."
+        ]
+        if bounded := int(self._bounded.sum()):
+            serious = bounded > 0.02 * len(time)
+            (doubts if serious else notes).append(
+                f"The chance of being followed until {horizon:g} is below {self._least:.2g} in "
+                f"{bounded:,} rows, and was raised to that."
+                + " Their outcomes rest on the event curve alone; use an earlier horizon."
+                * serious
             )
-            bounded = int(self._bounded[:, len(self.grid.until(horizon)) - 1].sum())
-            if bounded:
-                serious = bounded > 0.02 * len(time)
-                (doubts if serious else notes).append(
-                    f"The chance of being followed until {horizon:g} is below {self._least:.2g} in "
-                    f"{bounded:,} rows, and was raised to that."
-                    + " Their outcomes rest on the event curve alone; use an earlier horizon."
-                    * serious
-                )
-            if at_risk < _FEW_AT_RISK:
-                doubts.append(
-                    f"Only {at_risk} rows are still at risk at {horizon:g}, so intervals may be "
-                    "too narrow. Use an earlier horizon."
-                )
+        if at_risk < _FEW_AT_RISK:
+            doubts.append(
+                f"Only {at_risk} rows are still at risk at {horizon:g}, so intervals may be "
+                "too narrow. Use an earlier horizon."
+            )
         return notes, doubts
 
 

@@ -8,15 +8,15 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from superlearner.core.arrays import Array
-from superlearner.core.censoring import Censored, check_horizon, curve_family, reverse
-from superlearner.core.data import Data, read_data
-from superlearner.core.folds import is_count, require_spread
+from superlearner.core.censoring import Censored, at_horizon, check_horizon, curve_family, reverse
+from superlearner.core.data import Data, RowReader, read_data
+from superlearner.core.folds import leaves_one_out, require_spread
 from superlearner.core.grid import Grid
 from superlearner.core.outcome import Family
 from superlearner.core.stacking import Recipe
 from superlearner.ensemble import SuperLearner
 from superlearner.survival import plots
-from superlearner.survival.libraries import survival_recipe
+from superlearner.survival.libraries import survival_library, survival_recipe
 
 
 class SuperLearnerSurvival(SuperLearner):
@@ -46,6 +46,9 @@ class SuperLearnerSurvival(SuperLearner):
         As for :class:`SuperLearnerRegressor`. The risk is the mean Brier score over ``times_``.
     """
 
+    _libraries = ("learners", "censoring_learners")
+    _preset = staticmethod(survival_library)
+
     def __init__(
         self,
         learners: Any = "default",
@@ -69,8 +72,8 @@ class SuperLearnerSurvival(SuperLearner):
         return survival_recipe(self.learners, self.method, family, self.cv)
 
     def _check_folds(self, data: Data, splits: Any) -> list[str]:
-        if is_count(self.cv):
-            require_spread(data, len(splits), "a censored outcome")
+        if self.cv is not None and not leaves_one_out(data, splits):
+            require_spread(data, splits, "a censored outcome")
         return []
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -108,8 +111,11 @@ class SuperLearnerSurvival(SuperLearner):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Minus the censoring-weighted Brier score, averaged over ``times_``."""
-        data = self.read(X, y, sample_weight)
-        return -self._recipe.method.risk(data.outcome.values, self._predict(X), data.weight)
+        self._check_rows(X, y, sample_weight)
+        curves = self._predict(X)
+        weight = RowReader(len(curves)).weights(sample_weight)
+        outcome = read_data(np.zeros((len(curves), 1)), y, outcome_type="censored").outcome
+        return -self._recipe.method.risk(outcome.values, curves, weight)
 
     def plot_survival(self, X: Any, ax: Any = None) -> Any:
         """Plot the predicted curve of each row of ``X``; returns the axes."""
@@ -121,6 +127,7 @@ class SuperLearnerSurvival(SuperLearner):
         """Plot observed against out-of-fold predicted risk by ``horizon``; returns the axes."""
         grid, (predictions, y, weight) = self._grid, self._stack
         check_horizon(horizon, y[weight > 0])
+        y = at_horizon(y, horizon)
         curves = self._recipe.method.combine(predictions, self.weights_.to_numpy())
         risk = 1 - grid.interpolate(curves, np.array([horizon], float))[:, 0]
         return plots.calibration(risk, y, weight, self._units, horizon, bins, ax)

@@ -1,6 +1,6 @@
 """Any classifier as a survival learner, through the hazard of each interval."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,11 @@ from superlearner.core.arrays import Array, Columns, blocks
 from superlearner.core.censoring import thinned
 from superlearner.core.grid import Grid
 from superlearner.core.outcome import BINARY
-from superlearner.core.table import Schema, Table
+from superlearner.core.table import Table
 from superlearner.learners.base import Learner, Model
 from superlearner.learners.libraries import read_library
 from superlearner.learners.training import Rows, Training
-from superlearner.survival.cohort import KaplanMeier, SurvivalLearner, grid_of, recast
+from superlearner.survival.cohort import SurvivalLearner, grid_of, recast
 from superlearner.survival.curves import kaplan_meier
 
 _MOST_ROWS = 20_000
@@ -28,7 +28,7 @@ def _periods(table: Table, rows: Array, interval: Array, baseline: Array) -> Tab
         while name in table.schema.names:
             name += "_"
         added[name] = values
-    schema = Schema((*table.schema.names, *added), table.schema.levels, table.schema.named)
+    schema = replace(table.schema, names=(*table.schema.names, *added))
     parts = [table.values[rows], np.column_stack(list(added.values()))]
     if sparse.issparse(table.values):
         return Table(sparse.hstack(parts, "csr"), schema)
@@ -92,7 +92,7 @@ class Hazard(SurvivalLearner):
         person, interval = np.nonzero(at_risk & (weight > 0)[:, None])
         outcome = failed[person, interval].astype(float)
         if not len(events) or not np.ptp(outcome):
-            return KaplanMeier().learn(training, columns)
+            return self.featureless(training)
         baseline = logit((training.weight @ failed + 0.5) / (training.weight @ at_risk + 1))
         periods = recast(
             training,
@@ -100,7 +100,8 @@ class Hazard(SurvivalLearner):
             rows=np.arange(len(person)),
             y=outcome,
             weight=weight[person],
-            clusters=person if training.clusters is None else training.clusters[person],
+            clusters=training.units[person],
+            copies=None,
             family=BINARY,
         )
         model = self._learner.learn(periods, (*columns, *periods.table.all_columns[-2:]))

@@ -6,6 +6,7 @@ import numpy as np
 
 from superlearner.core.arrays import Array
 from superlearner.core.estimate import Estimate
+from superlearner.core.grid import Grid
 from superlearner.core.outcome import BINARY
 from superlearner.measures import AtHorizon, Brier, IntegratedBrier, Measure, Sample
 from superlearner.nuisance import CrossFitting
@@ -14,7 +15,7 @@ from superlearner.survival.curves import after_entry
 
 
 class CurveJudge:
-    """One set of completed outcomes, against which every contender is scored.
+    """Completed outcomes for each horizon, against which every contender is scored.
 
     ``measures`` has an entry for each horizon. ``sample`` is the event by the first of them.
     """
@@ -35,31 +36,37 @@ class CurveJudge:
             for horizon in measure.horizons:
                 name = label + f" at {horizon:g}" * (len(measure.horizons) > 1)
                 self.measures[name] = replace(measure, horizon=horizon)
-        completion = Completion(fitting, [measure.horizon for measure in self.measures.values()])
-        curves, self._grid = completion.out_of_fold()[rows], completion.grid
-        self.notes, self.warnings = completion.report()
-        self.warnings += completion.troubles
-        self._samples = {}
-        for label, measure in self.measures.items():
-            grid = self._grid.until(measure.horizon)
-            y, family = measure.outcome(curves[:, : len(grid)], grid)
-            self._samples[label] = Sample.of(y, data.weight[rows], fold, family)
-        self._first = len(self._grid.until(next(iter(self.measures.values())).horizon)) - 1
-        self.sample = Sample.of(1 - curves[:, self._first], data.weight[rows], fold, BINARY)
+        self.notes: list[str] = []
+        self.warnings: list[str] = []
+        self._grids: dict[float, Grid] = {}
+        self._samples: dict[str, Sample] = {}
+        for horizon in dict.fromkeys(measure.horizon for measure in self.measures.values()):
+            completion = Completion(fitting, horizon)
+            curves, grid = completion.out_of_fold()[rows], completion.grid
+            notes, doubts = completion.report()
+            self.notes += notes
+            self.warnings += doubts + completion.troubles
+            if not self._grids:
+                self.sample = Sample.of(1 - curves[:, -1], data.weight[rows], fold, BINARY)
+            self._grids[horizon] = grid
+            for label, measure in self.measures.items():
+                if measure.horizon == horizon:
+                    y, family = measure.outcome(curves, grid)
+                    self._samples[label] = Sample.of(y, data.weight[rows], fold, family)
 
-    def _curves(self, prediction: Array) -> Array:
+    def _curves(self, prediction: Array, grid: Grid) -> Array:
         assert self._source is not None
-        curves = self._source.interpolate(prediction.reshape(len(self._y), -1), self._grid.times)
-        return after_entry(curves, self._y, self._grid)
+        curves = self._source.interpolate(prediction.reshape(len(self._y), -1), grid.times)
+        return after_entry(curves, self._y, grid)
 
     def risk(self, prediction: Array) -> Array:
         """The predicted chance of the ``sample``'s event."""
-        return 1 - self._curves(prediction)[:, self._first]
+        return 1 - self._curves(prediction, next(iter(self._grids.values())))[:, -1]
 
     def score(self, prediction: Array) -> dict[str, Estimate]:
-        curves, estimates = self._curves(prediction), {}
+        estimates = {}
         for label, measure in self.measures.items():
-            grid = self._grid.until(measure.horizon)
-            summary = measure.sign * measure.summary(curves[:, : len(grid)], grid)
+            grid = self._grids[measure.horizon]
+            summary = measure.sign * measure.summary(self._curves(prediction, grid), grid)
             estimates[label] = measure.evaluate(self._samples[label], summary)
         return estimates

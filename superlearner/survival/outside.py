@@ -10,7 +10,7 @@ from superlearner.core.arrays import Array, Columns
 from superlearner.core.data import censored
 from superlearner.core.table import Table, read_table
 from superlearner.learners.base import Model
-from superlearner.learners.outside import Outside, fit_estimator, fresh_copy
+from superlearner.learners.outside import Outside, fit_outside
 from superlearner.learners.preparation import Preparation
 from superlearner.learners.training import Rows, Training
 from superlearner.survival.cohort import SurvivalLearner, grid_of, recast
@@ -30,10 +30,11 @@ class OutsideSurvival(SurvivalLearner):
             raise TypeError("it cannot allow for delayed entry; use the built-in learners")
         if is_regressor(self.estimator) and not hasattr(self.estimator, "_predict_risk_score"):
             raise TypeError("a regressor cannot predict survival; use a classifier or Cox()")
-        estimator = fresh_copy(self.estimator, training.seed)
-        prepare = Preparation(self.estimator, training, columns)
-        X, y = prepare(training.table, training.rows), censored(np.maximum(time, 0), event)
-        fit_estimator(estimator, X, y, training.weight, training.clusters)
+        y = censored(np.maximum(time, 0), event)
+        if (fitted := fit_outside(self.estimator, training, columns, y)) is None:
+            return self.featureless(training)
+        estimator, prepare = fitted
+        X = prepare(training.table, training.rows)
         estimator = getattr(estimator, "best_estimator_", estimator)
         try:
             estimator.predict_survival_function(X[:1])

@@ -22,7 +22,7 @@ def _prepare(cohort: Cohort, **settings: Any) -> tuple[xgboost.Booster, xgboost.
     """A booster that is given its gradients: xgboost's own Cox loss has no delayed entry."""
     shared = {"max_bin": 32 if len(cohort.y) < 5000 else 128, "nthread": 1}
     matrix = xgboost.DMatrix(cohort.X[cohort.kept.compact].T, nthread=1)
-    settings |= shared | {"base_score": 0.0, "seed": cohort.design.seed, "verbosity": 0}
+    settings |= shared | {"base_score": 0.0, "seed": cohort.design.seed}
     return xgboost.Booster(settings, [matrix]), matrix
 
 

@@ -1,12 +1,14 @@
 """Files as people save them give the clean file's table, or a message with the cause."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pyreadstat
 import pytest
 from pandas.testing import assert_frame_equal
 
-from vim.files.columns import Rules, read_columns
+from vim.cli.reading import as_frame, read_columns, read_rules
 from vim.files.formats import open_source
 from vim.files.summary import summarize
 
@@ -50,7 +52,8 @@ def commas(cell):
 
 def load(path, sheet=None, anchor="y", encoding=None, **rules):
     source = open_source(path, sheet, encoding, anchor)
-    frame = read_columns(source, source.columns, Rules(**rules))
+    usual = read_rules(source, {"missing": (), "decimal": None, "date_format": None})
+    frame = as_frame(read_columns(source, source.columns, replace(usual, **rules)), source)
     return frame.reset_index(drop=True), " ".join(summarize(source, frame))
 
 
@@ -106,7 +109,7 @@ def test_a_file_as_people_save_it_gives_the_clean_table(read, name, anchor):
     [
         (text().replace("2.5", "<LOD"), r"'dose'.* numbers, but also '<LOD' \(first in line 2\)"),
         (text().replace("61", "6_1"), "'âge'.* numbers, but also '6_1'"),
-        (text().replace("61", "inf"), "infinite in line 2"),
+        (text().replace("61", "inf"), r"infinite values in column 'âge'.*line 2"),
         (text().replace("2020-03-14", "2020-02-31"), "dates, but also '2020-02-31'"),
         (text().replace("2020-03-14", "soon"), "dates, but also 'soon'"),
         ("x,y\n" + "".join(f"{k} {'kg' if k % 2 else 'lb'},0\n" for k in range(20)), "numbers"),
@@ -118,7 +121,8 @@ def test_a_file_as_people_save_it_gives_the_clean_table(read, name, anchor):
         (text()[:-12], "7 columns, but line 6 has 4"),
         (text(dose=commas), "7 columns, but line 2 has 8"),
         (text().replace(",yes", ',"yes', 1), "quotation mark"),
-        (text() + "Total,1,1,,,,\n", "Line 7.*summary"),
+        (text() + "Total,1,1,,,,\n", r"but also 'Total' \(first in line 7"),
+        (text() + "266,13.5,1347370,,,,\n", "Line 7.*summary"),
         ("x,x,y\n1,2,3\n", "more than one column named 'x'"),
         ("a,,b,y\n1,2,3,4\n", "Column 2 .* no name"),
         ("x,y\n", "no rows"),
@@ -213,8 +217,7 @@ def test_value_labels_and_declared_missing_codes_are_honoured(tmp_path, suffix):
             frame, path, variable_value_labels=labels, missing_user_values={"y": ["a"]}
         )
     read, summary = load(path)
-    assert read["y"].cat.categories.tolist() == ["well", "ill"]
-    assert read["y"].cat.codes.tolist() == [0, 1, -1, 1]
+    assert read["y"].astype(object).fillna("gap").tolist() == ["well", "ill", "gap", "ill"]
     assert read["age"].tolist() == [30, 99, 41, 50]
     assert "99 = refused" in summary
     read, _ = load(path, missing={None: ["refused"]}, numeric=["y"])

@@ -31,9 +31,8 @@ def study(path):
 
 
 def predictions(model, X):
-    for method in ("predict_proba", "predict_survival", "predict"):
-        if hasattr(model, method):
-            return getattr(model, method)(X)
+    methods = ("predict_proba", "predict_survival", "predict")
+    return next(getattr(model, name) for name in methods if hasattr(model, name))(X)
 
 
 def tables(result):

@@ -115,7 +115,7 @@ def predict(**given: Any) -> None:
 
 @main.command()
 @o.together(*o.STUDY, o.follow_up, o.method, o.measure, o.horizon, o.table, o.plot, *o.RUNNING)
-@o.output("--roc", "ROC curves of a binary outcome.")
+@o.output("--roc", "ROC curves, for classes or a censored outcome.")
 def benchmark(**given: Any) -> None:
     """Compare the ensemble with its learners on unseen rows."""
     from vim.cli import ensembles

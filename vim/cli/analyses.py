@@ -32,7 +32,7 @@ def run(analysis: str, given: Given, *own: str) -> None:
         "time": inputs.role("time"),
         "breaks": _breaks(given.get("breaks")),
         "outcome_type": given["outcome_type"],
-        "positive": inputs.event,
+        "positive": inputs.positive,
         "learner": given["learners"],
         "n_jobs": given["jobs"],
         "random_state": given["seed"],

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from joblib import parallel_config
 
 from vim.cli.messages import say
-from vim.files.formats import needs_extra
+from vim.files.libraries import needs_extra
 
 
 @contextmanager

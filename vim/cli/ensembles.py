@@ -1,7 +1,7 @@
 """The commands that fit an ensemble, predict with it and benchmark it."""
 
 import pickle
-import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +9,16 @@ import click
 import pandas as pd
 
 import superlearner
-from superlearner.core.arrays import listed
+from superlearner.core.table import Table
 from superlearner.ensemble import SuperLearner
 from vim.cli import outputs
 from vim.cli.cluster import workers
-from vim.cli.inputs import Inputs, open_file, read_inputs, read_rules
+from vim.cli.inputs import Inputs, read_inputs
 from vim.cli.messages import say
 from vim.cli.options import Given
 from vim.cli.questions import read_measures
-from vim.files.columns import label_of, read_columns
-from vim.files.source import folded
-from vim.files.summary import KINDS, summarize
+from vim.cli.reading import as_frame, open_file, read_columns, read_rules
+from vim.files.summary import summarize
 from vim.files.writing import delimited, replacing
 
 
@@ -60,9 +59,9 @@ def fit(given: Given) -> None:
     inputs = read_inputs(given)
     model = _ensemble(inputs, given, given["cv"])
     with workers(given["scheduler"]):
-        model.fit(inputs.X, _labels(inputs), **_rows(inputs))
-    # So that predict reads a new file as this one was read.
-    model.file_types_, model.file_missing_ = inputs.X.dtypes.to_dict(), inputs.rules.missing
+        model.fit(inputs.table(), _labels(inputs), **_rows(inputs))
+    if model.n_copies_:
+        say(f"{model.n_copies_:,} rows are copies of others, and were kept in the same folds.")
     table = model.summary().reset_index()
     try:
         if given["save"]:
@@ -95,18 +94,14 @@ def predict(given: Given) -> None:
     model = _load(given["model"])
     if given["horizon"] and not hasattr(model, "predict_survival"):
         raise ValueError("--horizon is for an ensemble fitted with --event; leave it out.")
-    source = open_file(given, model.feature_names_in_[0])
-    names = {name: source.find(name) for name in model.feature_names_in_}
-    types = {names[name]: dtype for name, dtype in getattr(model, "file_types_", {}).items()}
-    labelled = [name for name, dtype in types.items() if dtype.kind == "O"]
-    rules = read_rules(source, given, labelled, set(types) - set(labelled))
-    for name, codes in getattr(model, "file_missing_", {}).items():
-        rules.missing.setdefault(names.get(name, name), []).extend(codes)
-    frame = read_columns(source, names.values(), rules)
+    schema = model.schema_
+    source = open_file(given, schema.names[0], schema.encoding)
+    names = [source.find(name) for name in schema.names]
+    rules = read_rules(source, given, [names[place] for place in schema.levels])
+    columns = read_columns(source, names, rules, map(schema.format_of, range(len(names))))
+    frame = as_frame(columns, source)
     say(*summarize(source, frame))
-    for name, dtype in types.items():
-        frame[name] = _as_fitted(frame[name], dtype)
-    X = frame.set_axis(list(names), axis=1)
+    X = replace(Table.of(columns.items(), frame.shape, schema), frame=frame)
 
     table = pd.DataFrame({"line": source.lines})
     if hasattr(model, "predict_proba"):
@@ -127,43 +122,18 @@ def predict(given: Given) -> None:
         click.echo(delimited(table), nl=False)
 
 
-def _as_fitted(column: pd.Series, dtype: Any) -> pd.Series:
-    """A column with the type, and the spelling of labels, that the model was fitted with."""
-    if column.dtype.kind != dtype.kind and column.notna().any():
-        raise ValueError(
-            f"Column {column.name!r} held {KINDS[dtype.kind]} when the model was fitted, but now "
-            f"holds {KINDS[column.dtype.kind]}; save it in the same form."
-        )
-    if dtype.kind != "O" or column.isna().all():
-        return column
-    known = dtype.categories
-    spelling = {folded(label): label for label in known} | dict(zip(known, known, strict=True))
-    labels = {
-        own: spelling.get(own, spelling.get(folded(own), own)) for own in column.cat.categories
-    }
-    if new := [label for label in labels.values() if label not in known]:
-        warnings.warn(
-            f"Column {column.name!r} has {listed(new)}, which the model never saw, so it knows "
-            f"nothing of them; it was fitted with {listed(known)}.",
-            stacklevel=1,
-        )
-    return column.astype(object).map(labels)
-
-
 def benchmark(given: Given) -> None:
     outputs.check_outputs(given)
     inputs = read_inputs(given)
-    y = _labels(inputs)
-    if inputs.event is not None and inputs.event != max(y):  # A classifier's event is the later.
-        y = (y == inputs.event).rename(f"[{y.name} is {label_of(inputs.event)}]")
-    elif given["roc"]:
-        raise ValueError("ROC curves need a binary outcome, so leave out --roc.")
+    if given["roc"] and inputs.outcome is not None and not inputs.outcome.family.has_classes:
+        raise ValueError("ROC curves need classes or a censored outcome, so leave out --roc.")
     options = {"measure": read_measures(inputs, given), "cv": given["cv"]} | _rows(inputs)
+    options["positive"] = inputs.positive
     with workers(given["scheduler"]):
         result = superlearner.benchmark(
             _ensemble(inputs, given, None),
             inputs.X,
-            y,
+            _labels(inputs),
             **{name: value for name, value in options.items() if value is not None},
         )
     table = result.to_frame()

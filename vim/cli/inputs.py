@@ -1,7 +1,6 @@
 """From a file and the options that name its columns to the arguments of the library."""
 
-import gc
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import click
@@ -11,66 +10,46 @@ import pandas as pd
 import superlearner
 from superlearner.core.arrays import listed
 from superlearner.core.outcome import Outcome, read_outcome
+from superlearner.core.table import Table
+from superlearner.reading.columns import as_flags
+from superlearner.reading.labels import match_labels
+from superlearner.reading.rules import Column, ColumnFormat
+from superlearner.reading.text import GAPS, label_of
 from vim.cli.messages import say
 from vim.cli.options import Given
-from vim.files.columns import TRUTHS, Rules, label_of, read_columns
-from vim.files.formats import open_source
-from vim.files.numbers import number
-from vim.files.source import Source, find_name, folded, tidy
+from vim.cli.reading import as_frame, open_file, read_columns, read_rules
+from vim.files.source import Source, find_name
 from vim.files.summary import column_table, summarize
 
 # A column with one of these parts to play is not a feature.
 _ROLES = ("outcome", "event", "clusters", "weights", "time", "observed", "probability")
-_ANSWERS = {"no": False, "n": False, "0": False, "yes": True, "y": True, "1": True}
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """What was read. ``outcome`` is None where it is censored."""
+    """What was read. ``outcome`` is None where it is censored.
+
+    ``positive`` is the event of a binary outcome, if the options or the file's codes name it.
+    """
 
     source: Source
-    rules: Rules
     frame: pd.DataFrame
+    formats: dict[str, ColumnFormat]
     roles: dict[str, str]
     X: pd.DataFrame
     y: Any
     outcome: Outcome | None
+    positive: Any
     summary: list[str]
-
-    @property
-    def event(self) -> Any:
-        """The event class of a binary outcome, or None."""
-        if self.outcome is None or self.outcome.classes is None or len(self.outcome.classes) > 2:
-            return None
-        return self.outcome.classes[1]
 
     def role(self, name: str) -> pd.Series | None:
         return self.frame[self.roles[name]] if name in self.roles else None
 
-
-def open_file(given: Given, anchor: str | None = None) -> Source:
-    gc.freeze()  # Else the collector walks every loaded library again as rows are read.
-    return open_source(given["file"], given["sheet"], given["encoding"], anchor)
-
-
-def read_rules(source: Source, given: Given, categorical: Any = (), numeric: Any = ()) -> Rules:
-    """The options for reading cells, besides columns that must be of one type."""
-    missing: dict[str | None, list[str]] = {}
-    for text in given["missing"]:
-        columns, _, code = text.rpartition("=")
-        names: list[Any] = source.select([columns]) if columns.strip("<> ") else [None]
-        for name in names:
-            missing.setdefault(name, []).append(text if name is None else code)
-    labels, numbers = (set(source.select(given.get(o, ()))) for o in ("categorical", "numeric"))
-    if labels & numbers:
-        raise ValueError(f"{listed(labels & numbers)} cannot be both --categorical and --numeric.")
-    return Rules(
-        missing,
-        {*labels, *categorical},
-        {*numbers, *numeric},
-        given["decimal"],
-        given["date_format"],
-    )
+    def table(self) -> Table:
+        """The features with the way that they were read, for a model to keep."""
+        columns = ((name, Column(own.values, self.formats[name])) for name, own in self.X.items())
+        table = Table.of(columns, self.X.shape)
+        return replace(table, schema=replace(table.schema, encoding=self.source.encoding))
 
 
 def _chosen(source: Source, given: Given) -> list[str]:
@@ -80,7 +59,8 @@ def _chosen(source: Source, given: Given) -> list[str]:
 
 def describe(given: Given) -> None:
     source = open_file(given)
-    frame = read_columns(source, _chosen(source, given), read_rules(source, given))
+    columns = read_columns(source, _chosen(source, given), read_rules(source, given))
+    frame = as_frame(columns, source)
     say(*summarize(source, frame))
     click.echo(column_table(frame).to_string(index=False))
 
@@ -101,29 +81,38 @@ def read_inputs(given: Given) -> Inputs:
 
     measured = "event" in roles or given["outcome_type"] in ("continuous", "count")
     amounts = ["weights", "probability", "time", *["outcome"] * measured]
+    clusters = [roles["clusters"]] if "clusters" in roles else []
     rules = read_rules(
         source,
         given,
-        [roles["clusters"]] if "clusters" in roles else [],
+        clusters,
         [roles[role] for role in amounts if role in roles],
+        [roles["outcome"]] * (given["outcome_type"] != "multiclass"),
     )
-    frame = read_columns(source, dict.fromkeys([*roles.values(), *features, *design]), rules)
+    # Among clusters, NA is nobody's name.
+    gaps: dict[Any, Any] = {name: [*rules.missing.get(name, ()), *GAPS] for name in clusters}
+    rules = replace(rules, missing={**rules.missing, **gaps})
+    columns = read_columns(source, [*roles.values(), *features, *design], rules)
+    frame, formats = as_frame(columns, source), {k: own.format for k, own in columns.items()}
     source.columns = dict.fromkeys(source.columns)  # The cells' text need not outlast the reading.
     frame = _complete(frame, source, roles, given["drop_missing_outcome"])
     summary = summarize(source, frame)
     say(*summary)
 
-    y, outcome = frame[roles["outcome"]], None
+    y, outcome, positive = frame[roles["outcome"]], None, None
     if "event" in roles:
-        events = as_flags(frame[roles["event"]], given["positive"], "--positive")
-        y = superlearner.censored(y, events.astype(float).where(frame[roles["event"]].notna()))
-        summary.append(f"The outcome is censored, with {events.sum():,} events.")
+        marks = frame[roles["event"]]
+        events = read_flags(marks, _positive(marks, source, given), "--positive")
+        y = superlearner.censored(y, events)
+        summary.append(f"The outcome is censored, with {np.sum(events == 1):,} events.")
     else:
-        outcome = read_outcome(y.dropna(), given["outcome_type"], _event_class(y, given))
+        positive = _positive(y, source, given)
+        kind = given["outcome_type"] or (None if positive is None else "binary")
+        outcome = read_outcome(y.dropna(), kind).with_event(positive)
         classes = f", with {outcome.describe(np.arange(y.count()))}" * outcome.family.has_classes
         summary.append(f"The outcome {y.name!r} is {outcome.family.kind}{classes}.")
     say(summary[-1])
-    return Inputs(source, rules, frame, roles, frame[features], y, outcome, summary)
+    return Inputs(source, frame, formats, roles, frame[features], y, outcome, positive, summary)
 
 
 def _outcome_name(given: Given) -> str:
@@ -162,34 +151,31 @@ def _complete(frame: pd.DataFrame, source: Source, roles: dict[str, str], drop: 
 
 
 def _classes(column: pd.Series) -> dict[str, Any]:
-    """A column's values by label, in the order of their codes if the file gave any."""
     return {label_of(value): value for value in column.dropna().sort_values().unique().tolist()}
 
 
-def _class_named(column: pd.Series, text: str) -> Any:
+def _positive(column: pd.Series, source: Source, given: Given) -> Any:
+    """The value that --positive names, or else the label that a file gives to 1 of 0 and 1."""
     classes = _classes(column)
-    value = TRUTHS.get(folded(text), number(tidy(text)))
-    label = label_of(value) if label_of(value) in classes and value is not None else text
-    return classes[find_name(label, classes, f"Column {column.name!r}", "value")]
+    if (text := given["positive"]) is not None:
+        label = match_labels([text], list(classes))[0] or text
+        return classes[find_name(label, classes, f"Column {column.name!r}", "value")]
+    coded = source.value_labels.get(column.name, {})
+    no, yes = (label_of(coded.get(code)) for code in (0, 1))
+    binary = given["outcome_type"] in (None, "binary")
+    return classes[yes] if binary and set(classes) == {no, yes} else None
 
 
-def _event_class(y: pd.Series, given: Given) -> Any:
-    if given["positive"] is not None:
-        return _class_named(y, given["positive"])
-    binary = y.nunique() == 2 and given["outcome_type"] in (None, "binary")
-    return list(_classes(y).values())[-1] if binary else None
-
-
-def as_flags(column: pd.Series, positive: str | None = None, flag: str = "") -> pd.Series:
-    """Which rows are marked, by 1, yes or true unless ``positive`` names the mark."""
+def read_flags(column: pd.Series, positive: Any = None, flag: str = "") -> Any:
+    """1.0 for the rows marked by ``positive``, or else by 1, yes or true; NaN for gaps."""
     classes = _classes(column)
     if len(classes) > 2:
         raise ValueError(
             f"Column {column.name!r} must say yes or no, but holds {listed(classes)}; recode it."
         )
     if positive is not None:
-        return column == _class_named(column, positive)
-    if not all(folded(label) in _ANSWERS for label in classes):
+        return np.where(column.isna(), np.nan, column == positive)
+    if (flags := as_flags(column)) is None:
         remedy = f"name the one that marks it with {flag}" if flag else "recode it as 0 and 1"
         raise ValueError(f"Column {column.name!r} holds {listed(classes)}; {remedy}.")
-    return column.isin([value for label, value in classes.items() if _ANSWERS[folded(label)]])
+    return flags

@@ -67,7 +67,7 @@ STUDY = (
         type=Choice(["continuous", "count", "binary", "multiclass"]),
         help="By default two values are binary, more numbers continuous, other text multiclass.",
     ),
-    option("--positive", metavar="VALUE", help="The event; by default the later class."),
+    option("--positive", metavar="VALUE", help="The event, unless it is 1, true or yes."),
     column("--event", "For a censored outcome: whether follow-up ended in the event."),
     column("--clusters", "Rows that share a value, such as one person's, are not independent."),
     column("--weights", "Sampling weights."),

@@ -12,7 +12,7 @@ import pandas as pd
 from superlearner.plotting import save_plot
 from vim.cli.messages import say
 from vim.cli.options import Given
-from vim.files.formats import needs_extra
+from vim.files.libraries import needs_extra
 from vim.files.writing import TABLES, delimited, replacing, write_table
 
 _PLOTS = (".png", ".pdf", ".svg", ".eps", ".tiff", ".tif", ".jpg", ".jpeg")

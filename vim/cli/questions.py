@@ -10,10 +10,11 @@ import vim
 from superlearner import measures
 from superlearner.core.arrays import listed
 from superlearner.measures.names import NAMED
-from vim.cli.inputs import Inputs, as_flags
+from superlearner.reading.numerals import number
+from superlearner.reading.text import folded, tidy
+from vim.cli.inputs import Inputs, read_flags
 from vim.cli.options import Given
-from vim.files.numbers import number
-from vim.files.source import find_name, folded, tidy
+from vim.files.source import find_name
 
 _CALL = re.compile(r"\s*([\w-]+)\s*(?:\((.*)\))?\s*")
 _OUTER_COMMA = re.compile(r",(?![^(]*\))")
@@ -135,7 +136,7 @@ def read_sampling(inputs: Inputs, given: Given) -> Any:
         inputs.frame[inputs.source.select(given[name])] if given[name] else None
         for name in ("strata", "auxiliary")
     )
-    return vim.TwoPhase(as_flags(observed), inputs.role("probability"), strata, auxiliary)
+    return vim.TwoPhase(read_flags(observed) == 1, inputs.role("probability"), strata, auxiliary)
 
 
 def as_list(text: str | None) -> Any:

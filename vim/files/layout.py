@@ -1,6 +1,5 @@
 """Finding the table among a sheet's rows: its header, and the rows and columns that are data."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
@@ -10,15 +9,14 @@ import numpy as np
 import pandas as pd
 
 from superlearner.core.arrays import Array, listed
-from vim.files.numbers import decimal_mark
-from vim.files.source import Source, folded, tidy
+from superlearner.reading.dates import resembles_date
+from superlearner.reading.numerals import number
+from superlearner.reading.text import TEXT, folded, tidy
+from vim.files.source import Source
 
 Line: TypeAlias = tuple[int, list[str]]
-TEXT = np.dtypes.StringDType()
-_TOP_ROWS = 50
-_SAMPLED_CELLS = 20_000
+TOP_ROWS = 50
 _BLOCK_CELLS = 20_000
-_TOTALS = re.compile(r"(grand )?totals?:?|sum:?|mean:?|average:?")
 
 
 def read_rows(
@@ -26,7 +24,7 @@ def read_rows(
 ) -> Source:
     """Columns from numbered rows of text. ``typed`` holds a workbook's values of those cells."""
     filled = _filled(lines)
-    top = list(islice(filled, _TOP_ROWS))
+    top = list(islice(filled, TOP_ROWS))
     start = _header(top, anchor)
     if len(top) < start + 2:
         raise ValueError(f"{name} has no rows of data; check that it is the right file.")
@@ -44,21 +42,14 @@ def read_rows(
             )
         if len(used):
             notes.append("The first column has no name, so it counts as row names, not as data.")
-    names = unique_names(name, [header[place] for place in kept])
+    names = _unique_names(name, [header[place] for place in kept])
     columns: dict[str, Any] = {
         label: grid[:, place] for label, place in zip(names, kept, strict=True)
     }
-    _refuse_totals(name, grid, numbers[-1])
-
-    if typed is None:
-        sample = grid[:: 1 + grid.size // _SAMPLED_CELLS].ravel()
-        return Source(name, columns, numbers, notes, decimal_mark(sample.tolist()))
-    for label, place in zip(names, kept, strict=True):
-        values = [None if value == "" else value for value in typed[numbers - 1, place]]
-        if not any(isinstance(value, str) for value in values):
-            columns[label] = pd.Series(values)
-    # What is left was typed as text, in a language of which the workbook says nothing.
-    return Source(name, columns, numbers, notes, pointed=False)
+    for label, place in zip(names, kept, strict=True) if typed is not None else ():
+        assert typed is not None
+        columns[label] = pd.Series([None if c == "" else c for c in typed[numbers - 1, place]])
+    return Source(name, columns, numbers, notes, is_workbook=typed is not None)
 
 
 def _filled(lines: Iterable[Line]) -> Iterator[Line]:
@@ -67,11 +58,20 @@ def _filled(lines: Iterable[Line]) -> Iterator[Line]:
 
 def heads_a_column(anchor: str, lines: Iterable[Line]) -> bool:
     """Whether a name is in the header, rather than further down, as in a code book."""
-    top = list(islice(_filled(lines), _TOP_ROWS))
+    top = list(islice(_filled(lines), TOP_ROWS))
     return bool(top) and folded(anchor) in map(folded, top[_header(top, None)][1])
 
 
-def unique_names(name: str, header: Iterable[Any]) -> list[str]:
+def typed_source(name: str, frame: pd.DataFrame) -> Source:
+    """The columns of a file that has types and no layout."""
+    if frame.empty:
+        raise ValueError(f"{name} has no rows of data; check that it is the right file.")
+    names = _unique_names(name, frame.columns)
+    columns = {label: column for label, (_, column) in zip(names, frame.items(), strict=True)}
+    return Source(name, columns, np.arange(1, len(frame) + 1))
+
+
+def _unique_names(name: str, header: Iterable[Any]) -> list[str]:
     names = [tidy(label) for label in header]
     repeated = [label for label, count in Counter(names).items() if count > 1]
     if repeated:
@@ -80,18 +80,29 @@ def unique_names(name: str, header: Iterable[Any]) -> list[str]:
 
 
 def _header(top: list[Line], anchor: str | None) -> int:
-    """The first row that is about as wide as the table; titles and notes are narrower."""
-    counts = [sum(bool(cell.strip()) for cell in row) for _, row in top]
-    widest = max(counts, default=0)
-    wide = [place for place, count in enumerate(counts) if 2 * count > widest]
-    if anchor is not None:
-        for place in wide:
-            if folded(anchor) in map(folded, top[place][1]):
-                return place
-    # Row names leave the header one short, so only clearly narrower rows are passed over.
-    return next(
-        (p for p in wide if counts[p] > 2 or not top[p][1][0].strip()), min(wide, default=0)
-    )
+    """The first row that names the table's columns. Titles and notes above it do not."""
+    cells = [{place for place, cell in enumerate(row) if cell.strip()} for _, row in top]
+    widest = max(map(len, cells), default=0)
+    wide = [place for place, own in enumerate(cells) if 2 * len(own) > widest]
+    anchored = [p for p in wide if anchor and folded(anchor) in map(folded, top[p][1])]
+    choices = anchored or wide
+    has_values = any(_is_value(cell) for _, row in top[len(top) // 2 :] for cell in row)
+    header = choices[0] if choices else 0
+    for later in choices[1:]:
+        if any(map(_is_value, top[later][1])):
+            break
+        # Row names leave a header without its first cell.
+        narrower = not cells[later] <= cells[header] | {0}
+        apart = top[later][0] > top[header][0] + 1
+        if (narrower or apart or any(map(_is_value, top[header][1]))) and (has_values or narrower):
+            header = later
+        else:
+            break
+    return header
+
+
+def _is_value(cell: str) -> bool:
+    return any(number(cell.strip(), mark) is not None for mark in ".,") or resembles_date(cell)
 
 
 def _body(name: str, header: list[str], lines: Iterator[Line]) -> tuple[Array, Array]:
@@ -99,23 +110,14 @@ def _body(name: str, header: list[str], lines: Iterator[Line]) -> tuple[Array, A
     named = max(place for place, label in enumerate(header) if label) + 1
     numbers, parts = [], []
     while block := list(islice(lines, 1 + _BLOCK_CELLS // width)):
-        for number, row in (line for line in block if len(line[1]) != width):
+        for line_number, row in (line for line in block if len(line[1]) != width):
             if len(row) < named or any(map(str.strip, row[width:])):
                 raise ValueError(
-                    f"The header of {name} has {named:,} columns, but line {number:,} has "
-                    f"{len(row):,}; give each column a name, and each row a cell for it."
+                    f"The header of {name} has {named:,} columns, but line {line_number:,} "
+                    f"has {len(row):,}; give each column a name, and each row a cell for it."
                 )
             row[width:] = []
             row += [""] * (width - len(row))
-        numbers += [number for number, _ in block]
+        numbers += [line[0] for line in block]
         parts.append(np.array([row for _, row in block], TEXT))
     return np.array(numbers), np.concatenate(parts)
-
-
-def _refuse_totals(name: str, grid: Array, line: int) -> None:
-    for place, cell in enumerate(grid[-1].tolist()):
-        if _TOTALS.fullmatch(cell.strip().lower()) and (grid[:, place] == cell).sum() == 1:
-            raise ValueError(
-                f"Line {line:,} of {name} looks like a summary ({cell!r}), not an observation; "
-                "delete it, or move it up if it is one."
-            )

@@ -1,7 +1,5 @@
 """A file's named columns, before anything is known of what they hold."""
 
-import re
-import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -9,18 +7,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from superlearner.core.arrays import Array, listed
-
-_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")
-
-
-def tidy(text: Any) -> str:
-    """Text without the differences that nobody can see."""
-    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", str(text))).split())
-
-
-def folded(text: Any) -> str:
-    """Equal for two spellings of one name or label."""
-    return unicodedata.normalize("NFKC", tidy(text)).casefold()
+from superlearner.reading.text import folded, tidy
 
 
 @dataclass
@@ -31,21 +18,20 @@ class Source:
     ----------
     lines : ndarray of shape (n_rows,)
         Where each row is in the file, for messages.
-    decimal : {".", ","} or None
-        The file's decimal mark, if anything shows it.
-    pointed : bool
-        Whether ``1.234`` is a decimal when nothing shows the mark.
-    labels : dict
-        The value labels of each column that has any.
+    delimiter, encoding : str or None
+        Those of a text file.
+    value_labels : dict
+        The names of the codes, for each column that has any.
     """
 
     name: str
     columns: dict[str, Any]
     lines: Array
     notes: list[str] = field(default_factory=list)
-    decimal: str | None = None
-    pointed: bool = True
-    labels: dict[str, dict[Any, str]] = field(default_factory=dict)
+    delimiter: str | None = None
+    encoding: str | None = None
+    is_workbook: bool = False
+    value_labels: dict[Any, dict[Any, str]] = field(default_factory=dict)
 
     def find(self, name: str) -> str:
         """The column that a typed name means."""

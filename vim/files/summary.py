@@ -5,7 +5,7 @@ import pandas as pd
 from superlearner.core.arrays import listed
 from vim.files.source import Source
 
-KINDS = {"f": "numbers", "M": "dates", "O": "categories"}
+KINDS = {"f": "numbers", "M": "dates", "m": "durations", "O": "categories"}
 
 
 def summarize(source: Source, frame: pd.DataFrame) -> list[str]:
@@ -40,5 +40,7 @@ def _values(column: pd.Series) -> str:
         return ""
     if column.dtype.kind == "O":
         return listed(column.cat.categories)
-    style = "%Y-%m-%d" if column.dtype.kind == "M" else "g"
-    return f"{column.min():{style}} to {column.max():{style}}"
+    ends = column.min(), column.max()
+    if column.dtype.kind == "m":
+        return " to ".join(map(str, ends))
+    return " to ".join(str(end.date()) if column.dtype.kind == "M" else f"{end:g}" for end in ends)

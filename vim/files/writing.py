@@ -10,7 +10,7 @@ from uuid import uuid4
 
 import pandas as pd
 
-from vim.files.numbers import number
+from superlearner.reading.numerals import number
 
 # Each kind of table, and the optional package that writes it.
 TABLES = {".csv": None, ".tsv": None, ".xlsx": "openpyxl", ".parquet": "pyarrow"}

@@ -4,6 +4,10 @@ import re
 import unicodedata
 from collections.abc import Collection
 
+import numpy as np
+
+from superlearner.core.arrays import Array
+
 _OTHER = {".": ",", ",": "."}
 _GRAMMAR = {
     mark: re.compile(
@@ -16,8 +20,9 @@ _PLAIN = {
     mark: str.maketrans({mark: ".", other: None, " ": None, "'": None, "’": None})
     for mark, other in _OTHER.items()
 }
-_WITH_UNIT = re.compile(r"([$€£¥]?) ?([-+\d.,' ]*\d)( ?[%°€]\w?| [^\d]\S*|)")
+_WITH_UNIT = re.compile(r"([$€£¥]?) ?([-+\d.,' ]*\d)( [^\d]\S*|[%°€][^\W\d]?|[^\W\d]{2,}|g|m|)")
 _ALMOST = re.compile(r"[<>≤≥~=($€£¥ ]*[-+]?[\d.,]*\d[^\d]{0,8}")
+_NUMERALS = re.compile(r"[-+\d.,]+")
 
 
 def plain(text: str) -> str:
@@ -44,6 +49,13 @@ def decimal_mark(cells: Collection[str]) -> str | None:
     return proven[0] if len(proven) == 1 else None
 
 
+def unclear_numbers(cells: Collection[str]) -> list[str]:
+    """The cells, such as 1,234, whose value depends on the decimal mark."""
+    marked = (cell for cell in cells if "." in cell or "," in cell)
+    values = ((cell, number(cell, "."), number(cell, ",")) for cell in marked)
+    return [cell for cell, one, other in values if None not in (one, other) and one != other]
+
+
 def without_unit(cells: list[str]) -> tuple[list[str], str]:
     """Cells without the one unit that they all carry, and that unit."""
     parts = [_WITH_UNIT.fullmatch(cell) for cell in cells]
@@ -56,3 +68,27 @@ def without_unit(cells: list[str]) -> tuple[list[str], str]:
 def resembles_number(text: str) -> bool:
     """Whether text such as <5 or 12kg is a number with something attached."""
     return bool(_ALMOST.fullmatch(text))
+
+
+def without_numerals(text: str) -> str:
+    """What is attached to a cell's number, such as the < of <5."""
+    return _NUMERALS.sub("", text)
+
+
+def are_codes(cells: Array) -> bool:
+    """Whether digits are codes, as 007 is: padded with zeros, or too many for a float to hold."""
+    if not np.strings.isdigit(cells).all():
+        return False
+    lengths = np.strings.str_len(cells)
+    return bool((np.strings.startswith(cells, "0") & (lengths > 1) | (lengths > 15)).any())
+
+
+def plain_numbers(cells: Array) -> Array | None:
+    """Text as floats if Python reads it all, which for most columns spares a look at each cell."""
+    known, values = (cells != "") & (cells != "NA"), np.full(len(cells), np.nan)
+    try:
+        np.copyto(values, cells, "unsafe", known)
+    except ValueError:
+        return None
+    # Python reads 1_2 as 12.
+    return None if (np.strings.find(cells, "_") >= 0).any() or are_codes(cells[known]) else values

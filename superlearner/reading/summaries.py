@@ -1,0 +1,85 @@
+"""Rows of totals and means, recognised by their arithmetic, whatever they are called."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from superlearner.core.arrays import Array
+
+_LAST_ROWS = 12
+_SCANNED_ROWS = 5_000  # The first subtotal comes early.
+_MOST_COLUMNS = 200
+_CHANCE = 1e-5
+
+
+def refuse_summaries(columns: list[Array], name_of: Callable[[int], str]) -> None:
+    """Refuse a row whose numbers are the sums or the means of the other rows' numbers."""
+    columns = columns[:: 1 + len(columns) // _MOST_COLUMNS]
+    if not columns or len(columns[0]) < 5:
+        return
+    with np.errstate(all="ignore"):
+        row = next(_summaries(columns), None)
+    if row is not None:
+        raise ValueError(
+            f"{name_of(row)} holds the sums or means of other rows, so it is a summary, not an "
+            "observation; delete it and any others like it, or move it if it is one."
+        )
+
+
+def _summaries(columns: list[Array]) -> Iterator[int]:
+    count = len(columns[0])
+    top = np.nan_to_num(np.column_stack([column[:_SCANNED_ROWS] for column in columns]))
+    running = np.isclose(top[1:], top[:-1].cumsum(axis=0), 1e-9, 0) & (top[1:] != 0)
+    subtotals = 1 + np.flatnonzero(2 * running.sum(axis=1) > np.count_nonzero(top[1:], axis=1))
+    start = max(count - _LAST_ROWS, 4)
+    for row in subtotals[subtotals >= 4][:_LAST_ROWS].tolist():
+        cells, body = top[row], [column[:row] for column in columns]
+        if _is_summary(np.where(cells == 0, np.nan, cells), body, *_totals(body)):
+            yield row
+    # Each column is summed once, and the rows near the end are added to that.
+    sums, counts = _totals([column[:start] for column in columns])
+    for row in range(start, count):
+        cells = np.array([column[row] for column in columns])
+        if _is_summary(cells, [column[:row] for column in columns], sums, counts):
+            yield row
+        sums, counts = sums + np.nan_to_num(cells), counts + ~np.isnan(cells)
+    cells = np.array([column[0] for column in columns])
+    below = sums - np.nan_to_num(cells), counts - ~np.isnan(cells)
+    if _is_summary(cells, [column[1:] for column in columns], *below):
+        yield 0
+
+
+def _totals(columns: list[Array]) -> tuple[Array, Array]:
+    sums, counts = np.array([(np.nansum(c), np.count_nonzero(c == c)) for c in columns]).T
+    return sums, counts
+
+
+def _rounding(cells: Array) -> Array:
+    """Half a unit in each number's last decimal."""
+    steps = 10.0 ** -np.arange(10)[:, None]
+    whole = np.abs(cells / steps - np.round(cells / steps)) < 1e-5
+    return np.where(whole, steps / 2, 0).max(axis=0) + 1e-9 * np.abs(cells)
+
+
+def _is_summary(cells: Array, body: list[Array], sums: Array, counts: Array) -> bool:
+    """Whether most cells match, and an ordinary row would hardly ever match so well."""
+    # A sum may be of values that were then rounded, each with an error of its own.
+    rounding = _rounding(cells)
+    slack = np.where(cells % 1 == 0, rounding, rounding * (1 + 2 * np.sqrt(counts)))
+    is_sum, is_mean = np.abs(cells - sums) <= slack, np.abs(cells - sums / counts) <= 2 * rounding
+    matches, filled = np.flatnonzero(is_sum | is_mean), np.count_nonzero(cells == cells)
+    if 2 * len(matches) < filled or not len(matches):
+        return False
+    chance, any_extreme = 1.0, False
+    for place in matches:
+        others, cell = body[place][body[place] == body[place]], cells[place]
+        if np.count_nonzero(others) < 3:
+            continue
+        window = 2 * (slack[place] if is_sum[place] else 2 * rounding[place])
+        if others.min() <= cell <= others.max():
+            chance *= min(max(np.mean(np.abs(others - cell) <= window), window / others.std()), 1)
+        else:
+            chance *= min(window / abs(cell - others.mean()), 1) / len(others)
+            any_extreme = True
+    # The centre of a designed experiment is at every mean but the outcome's.
+    return chance < _CHANCE and (any_extreme or len(matches) == filled)

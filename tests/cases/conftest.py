@@ -1,0 +1,8 @@
+import pytest
+
+from tests.cli.conftest import refused, run  # noqa: F401
+
+
+@pytest.fixture(autouse=True)
+def in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
