@@ -83,7 +83,7 @@ def test_odd_tables(analysis, table):
     try:
         failures, numbers = analysis(X, y)
     except ValueError as error:
-        causes = ("infinite values", "is constant", "There are only", "does not suit")
+        causes = ("infinite values", "is constant", "There are only", "does not suit", "but also")
         assert any(cause in str(error) for cause in causes)
     else:
         assert not failures

@@ -30,7 +30,7 @@ def row_hashes(*parts: Array) -> Array:
     hashes = np.zeros(len(parts[0]), np.uint64)
     generator = np.random.default_rng(0)
     for part in parts:
-        cells = part.reshape(len(part), -1)
+        cells = part[:, None] if part.ndim == 1 else part.reshape(len(part), -1)
         multipliers = generator.integers(0, 2**64, cells.shape[1], np.uint64) | np.uint64(1)
         for rows in blocks(*cells.shape):
             # Round numbers differ in their high bits only, so fold those down before mixing.

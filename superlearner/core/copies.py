@@ -22,10 +22,9 @@ def find_copies(table: Table, y: Array, rows: Array) -> Array | None:
     and of the two halves of its features, which allows for dependence within each half.
     """
     outcome = row_hashes(y[rows])
-    shared = pd.Series(outcome).duplicated(keep=False).to_numpy()
-    if not shared.any():
-        return None
     columns = np.setdiff1d(np.arange(table.shape[1]), _serial_numbers(table, rows))
+    if pd.Index(outcome + _hashes(table, rows, columns[:4])).is_unique:  # The usual case, quickly.
+        return None
     features = _hashes(table, rows, columns)
     examples, places = distinct_rows(pd.factorize(features)[0], pd.factorize(outcome)[0])
     sizes = np.bincount(places)

@@ -77,7 +77,8 @@ def test_a_plain_table_that_lost_a_column_is_refused_but_one_gap_is_not():
 
 def fit_file(run, cells, values, options="", **saving):
     y = (values - values.mean()) / values.std() + noise()[2] / 5
-    pd.DataFrame({"x": cells, "y": y.round(4)}).to_csv("study.csv", index=False, **saving)
+    y = (100 * y).astype(int)  # So that it shows no decimal mark.
+    pd.DataFrame({"x": cells, "y": y}).to_csv("study.csv", index=False, **saving)
     run(f"fit study.csv --outcome y {FLAGS} --save model.pkl {options}")
     return y
 
