@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn import config_context
+from sklearn import config_context, get_config
 from sklearn.base import clone, is_classifier
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.feature_selection import RFE
@@ -69,8 +69,9 @@ def fit_estimator(estimator: Any, X: Any, y: Array, training: Training) -> None:
     if groups is not None:
         arguments |= _share_groups(estimator, y, groups)
     name = _weight_argument(estimator) if weighted else None
-    if routed := weighted and not arguments and (name is None or _requests_weights(estimator)):
-        name = "sample_weight" if _request_weights(estimator) else None
+    asking = _requesting_steps(estimator) if weighted else []
+    if routed := weighted and not arguments and (name is None or bool(asking)):
+        name = "sample_weight" if _request_weights(estimator, asking) else None
     arguments |= {name: weight} if name else {}
     # Arguments are addressed in one way or the other, whichever the caller has switched on.
     with config_context(enable_metadata_routing=routed if arguments else None):
@@ -111,23 +112,23 @@ def _weight_argument(estimator: Any) -> str | None:
     return "sample_weight" if direct and names <= {"sample_weight"} else None
 
 
-def _requests_weights(estimator: Any) -> bool:
-    """Whether the caller has asked for weights in some step that does not predict."""
-    with config_context(enable_metadata_routing=True):
-        return any(
-            get_routing_for_object(part).consumes("fit", ["sample_weight"])
-            for part in parts(estimator)
-            if hasattr(part, "set_fit_request") and not hasattr(part, "predict")
-        )
+def _requesting_steps(estimator: Any) -> list[Any]:
+    """The steps that do not predict but ask for weights, if the caller routes metadata."""
+    return [
+        part
+        for part in (parts(estimator) if get_config()["enable_metadata_routing"] else ())
+        if hasattr(part, "set_fit_request") and not hasattr(part, "predict")
+        if get_routing_for_object(part).consumes("fit", ["sample_weight"])
+    ]
 
 
-def _request_weights(estimator: Any) -> bool:
+def _request_weights(estimator: Any, asking: list[Any]) -> bool:
     """Route weights to the parts that predict or ask for them; return whether there are any."""
     found = False
     with config_context(enable_metadata_routing=True):
         for part in parts(estimator):
             if hasattr(part, "set_fit_request") and has_fit_parameter(part, "sample_weight"):
-                wanted = hasattr(part, "predict") or _requests_weights(part)
+                wanted = hasattr(part, "predict") or any(part is step for step in asking)
                 part.set_fit_request(sample_weight=wanted)
                 found |= wanted
             if hasattr(part, "set_score_request"):

@@ -208,13 +208,11 @@ def _boost(
 
     first = best = held_weight @ design.link.losses(y, start[rows])
     rounds = misses = 0
-    while rounds < most and misses < 2 and len(rows):
+    while not rounds or rounds < most and misses < 2 and len(rows):
         rounds = grow(rounds, max(int(3 * effort), rounds // 4, 2))
         link = booster.predict(matrix, output_margin=True, validate_features=False)
         loss = held_weight @ design.link.losses(y, link.reshape(start.shape)[rows].astype(float))
         best, misses = (loss, 0) if loss < best else (best, misses + 1)
-    if not rounds:  # xgboost reads the labels when first used, and the forest will change them.
-        booster.save_config()
     if best == first and np.ptp(start[:, 0]):
         return 0, 0  # The additive model has left nothing for trees to find.
     matrix.set_weight(design.weight)
