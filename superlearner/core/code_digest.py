@@ -6,11 +6,11 @@ import sys
 import sysconfig
 from abc import ABC
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from importlib import import_module
 from logging import Logger
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
 from joblib.hashing import NumpyHasher
@@ -24,6 +24,7 @@ _INSTALLED = tuple(
         Path(__file__).parents[1],  # The cache's key covers this package's source already.
     )
 )
+_CACHED: Any = type(cache(len))  # Pickling would keep only such a function's name.
 _BOOKKEEPING = {"__dict__", "__weakref__", "__slotnames__", "_abc_impl", "__firstlineno__"}
 _BOOKKEEPING |= {"__dataclass_fields__", "__dataclass_params__", "__doc__"}
 _MODULE_BOOKKEEPING = ("__builtins__", "__spec__", "__loader__", "__warningregistry__")
@@ -47,8 +48,12 @@ class _Hasher(NumpyHasher):
         self._definitions = definitions
 
     def save(self, value: Any) -> None:
-        if isinstance(value, Logger):
-            value = value.name
+        if isinstance(value, Logger) or type(value).__module__ == "_thread":  # Such as a lock.
+            value = type(value).__name__
+        elif isinstance(value, MappingProxyType):
+            value = dict(value)
+        elif isinstance(value, _CACHED):
+            value = [value.__wrapped__]
         elif isinstance(value, type | FunctionType | ModuleType):
             if not any(value is known for known in self._definitions):
                 self._definitions.append(value)
@@ -62,8 +67,7 @@ def _contents(definition: Any) -> Any:
     module = definition.__name__ if is_module else definition.__module__
     if (version := _installed_version(str(module))) is not None:
         # A decorator's wrapper is installed code around the caller's.
-        own = vars(definition) if isinstance(definition, FunctionType) else {}
-        return module, getattr(definition, "__qualname__", ""), version, own.get("__wrapped__")
+        return module, getattr(definition, "__qualname__", ""), version, _decorated(definition)
     if is_module:
         return {k: v for k, v in vars(definition).items() if k not in _MODULE_BOOKKEEPING}
     if isinstance(definition, type):
@@ -73,10 +77,13 @@ def _contents(definition: Any) -> Any:
     steps = [step for code in codes for step in dis.get_instructions(code)]
     named = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
     imported = [step.argval for step in steps if step.opname == "IMPORT_NAME"]
+    taken = [step.argval for step in steps if step.opname == "IMPORT_FROM"]  # Some are modules.
+    imported += [f"{module}.{name}".lstrip(".") for module in imported for name in taken]
     return (
         [(code.co_code, code.co_names) for code in codes],
         [one for code in codes for one in code.co_consts if not isinstance(one, CodeType)],
         (definition.__defaults__, definition.__kwdefaults__),
+        _decorated(definition),
         [cell.cell_contents for cell in definition.__closure__ or ()],
         {name: scope[name] for name in named if name in scope},
         [_imported(name, scope.get("__package__")) for name in imported],
@@ -92,6 +99,11 @@ def _installed_version(name: str) -> str | None:
         return None
     package = sys.modules[name.split(".")[0]]
     return str(getattr(package, "__version__", None) or Path(file).stat().st_mtime_ns)
+
+
+def _decorated(definition: Any) -> list[Any]:
+    own = vars(definition) if isinstance(definition, FunctionType) else {}
+    return [own.get("__wrapped__"), own.get("registry")]
 
 
 def _unwrapped(member: Any) -> Any:
@@ -113,7 +125,7 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
 
 def _imported(name: str, package: str | None) -> ModuleType | None:
     """A module that a function imports when it runs, absolutely or from its own package."""
-    for full_name in (name, f"{package}.{name}".rstrip(".")):
+    for full_name in (name, f"{package}.{name}".strip(".")):
         try:
             return import_module(full_name)
         except (ImportError, ValueError):

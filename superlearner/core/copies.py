@@ -9,7 +9,7 @@ from superlearner.core.arrays import Array, blocks, distinct_rows, row_hashes
 from superlearner.core.canonical import column_order, key_sample
 from superlearner.core.table import Table
 
-_FALSE_SHARE = 0.05  # Of the sets of copies found, at most this share is expected by chance.
+_FALSE_SHARE = 0.25  # Of the sets of copies found, at most this share is expected by chance.
 _CROWD = 10
 _MOST_DENSE_CELLS = 2**24
 
@@ -44,10 +44,12 @@ def find_copies(table: Table, y: Array, rows: Array) -> Array | None:
     repeated = np.flatnonzero((sizes > 1) & (sizes <= _CROWD * np.sort(sizes)[-3:][0]))
     repeated = repeated[np.argsort(chance[repeated], kind="stable")]
     expected = chance[repeated] * len(rows) ** 2 / 2
-    passing = np.flatnonzero(expected <= _FALSE_SHARE * np.arange(1, len(repeated) + 1))
+    passing = np.flatnonzero(expected <= _FALSE_SHARE * (np.arange(len(repeated)) + 0.2))
     if not len(passing):
         return None
-    copied = np.isin(places, repeated[: passing[-1] + 1])
+    # If most sets are copies the table was resampled, and then so are most of the others.
+    count = passing[-1] + 1
+    copied = np.isin(places, repeated if 2 * count > len(repeated) else repeated[:count])
     codes = np.arange(table.shape[0])
     codes[rows[copied]] = distinct[places[copied]]
     return pd.factorize(codes)[0]

@@ -121,15 +121,29 @@ def _refuse_summaries(table: Table, y: pd.Series) -> None:
         return
     kinds = (table.schema.format_of(place).kind for place in table.all_columns)
     columns = [own for own, kind in zip(table.values.T, kinds, strict=True) if kind == "numbers"]
+    labels = [table.values[:, place] for place in table.schema.levels]
     if pd.api.types.is_numeric_dtype(y):
         columns.insert(0, y.to_numpy(float, na_value=np.nan))
-    refuse_summaries(columns, lambda row: f"The row at position {row:,}")
+    else:
+        labels.append(y.to_numpy(object, na_value=np.nan))
+    refuse_summaries(columns, labels, lambda row: f"The row at position {row:,}")
 
 
 class CensoredArray(np.ndarray):
     """A structured array that remembers its rows' labels, so that a mismatch can be caught."""
 
     row_labels: pd.Index | None = None
+
+    def copy(self, *_: Any, **__: Any) -> Any:
+        return self[np.ones(len(self), bool)]
+
+    __copy__ = __deepcopy__ = copy
+
+    def __reduce__(self) -> Any:
+        if self.row_labels is None:
+            return np.asarray(self).__reduce__()
+        event, time, *entry = (pd.Series(self[k], self.row_labels) for k in self.dtype.names or ())
+        return censored, (time, event, *entry)
 
     def __getitem__(self, key: Any) -> Any:
         part = super().__getitem__(key)

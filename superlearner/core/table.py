@@ -20,6 +20,7 @@ from superlearner.reading.rules import Column, ColumnFormat, Rules
 
 MAX_LEVELS = 50_000
 MOST_DENSE_CELLS = 30_000_000  # A sparse table is made dense, where that helps, up to this size.
+_FEW_ROWS = 5  # Fewer may all lack a value by chance.
 _NUMBERS = ColumnFormat()
 
 
@@ -251,7 +252,7 @@ def _checked(values: Any, schema: Schema, fitting: bool) -> Table:
         return Table(values, replace(schema, formats=formats, gappy=frozenset(gappy.tolist())))
     if lost := [schema.names[place] for place in empty if place not in schema.gappy]:
         fact = f"Column {listed(lost)} had no gaps when the model was fitted, but is now empty"
-        if values.shape[0] > 1:
+        if values.shape[0] >= _FEW_ROWS:
             raise ValueError(f"{fact}. Fill it in, or fit a model without it.")
         warnings.warn(f"{fact}, so a typical value stands in for it.", stacklevel=2)
     return Table(values, schema)

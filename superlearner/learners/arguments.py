@@ -9,8 +9,9 @@ import numpy as np
 from sklearn import config_context, get_config
 from sklearn.base import clone, is_classifier
 from sklearn.compose import TransformedTargetRegressor
-from sklearn.feature_selection import RFE
+from sklearn.feature_selection import RFE, RFECV
 from sklearn.frozen import FrozenEstimator
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import GroupKFold, PredefinedSplit, StratifiedGroupKFold
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
@@ -126,13 +127,19 @@ def _request_weights(estimator: Any, asking: list[Any]) -> bool:
     """Route weights to the parts that predict or ask for them; return whether there are any."""
     found = False
     with config_context(enable_metadata_routing=True):
-        for part in parts(estimator):
+        for part in list(parts(estimator)):
             if hasattr(part, "set_fit_request") and has_fit_parameter(part, "sample_weight"):
                 wanted = hasattr(part, "predict") or any(part is step for step in asking)
                 part.set_fit_request(sample_weight=wanted)
                 found |= wanted
             if hasattr(part, "set_score_request"):
                 part.set_score_request(sample_weight=True)
+            if is_search(part) or isinstance(part, RFECV):
+                scoring = part.scoring or ("accuracy" if is_classifier(part) else "r2")
+                if isinstance(scoring, str):
+                    part.set_params(
+                        scoring=get_scorer(scoring).set_score_request(sample_weight=True)
+                    )
     return found
 
 

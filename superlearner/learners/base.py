@@ -69,7 +69,7 @@ class EncodedLearner(Learner):
     def learn(self, training: Training, columns: Columns) -> Model:
         design, kept = training.keep(columns, self.max_columns)
         design = (self.log and design.logged) or design
-        if not kept.allowed.any():
+        if not all(map(len, self._inputs(kept))):
             return Constant(training.mean)
         model = self.fitted(design, kept)
         return design.fits.get((id(model), "decoded"), lambda: Decoded(design, model))

@@ -1,5 +1,6 @@
 """Looking inside an outside estimator: its parts, its settings, and the input that it can take."""
 
+import inspect
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ from superlearner.core.table import Schema
 _NAMELESS = ("sklearn", "xgboost", "lightgbm")
 _GRIDS = ("param_grid", "param_distributions")
 _ONE_COLUMN = re.compile(r"(^|_)(col|column|feature|position|index)$")
+_CONSTRAINT = re.compile("categorical_feature|monoton|interaction_c|feature_(types|weights)")
 _MOST_NATIVE_LEVELS = 255
 _PASSING_ON = (
     CalibratedClassifierCV,
@@ -156,6 +158,20 @@ def _categorical_positions(value: Any, width: int) -> list[int]:
     return [one % width for one in items if isinstance(one, int)]
 
 
+def constraint_by_position(estimator: Any) -> str | None:
+    """The name of a setting that certainly speaks of columns by their positions."""
+    given = ((name, value) for name, value in settings(estimator) if _CONSTRAINT.match(name))
+    return next((name for name, value in given if re.search(r"\d|True", str(value))), None)
+
+
+def names_classes(estimator: Any, labels: list[Any]) -> bool:
+    """Whether a setting, a scorer or the caller's own code may speak of these class labels."""
+    values = [value for _, value in settings(estimator) if not hasattr(value, "get_params")]
+    named = re.compile("|".join(rf"['\"=]{re.escape(str(label))}['\",)]" for label in labels))
+    mentions = (inspect.isfunction(value) or named.search(repr(value)) for value in values)
+    return any(map(_is_foreign, parts(estimator))) or any(mentions)
+
+
 @dataclass(frozen=True)
 class Needs:
     """The form in which an estimator must get a table, to behave as it would alone.
@@ -167,7 +183,9 @@ class Needs:
     categories : frozenset of int
         The columns of labels that it takes as pandas categories.
     one_each : tuple of str
-        Its settings that have a value for each column.
+        Its settings that may have a value for each column.
+    is_narrow : bool
+        It takes no added column, so gaps go unflagged and two labels share one indicator.
     """
 
     picks_columns: bool
@@ -176,6 +194,7 @@ class Needs:
     wants_names: bool
     categories: frozenset[int] = frozenset()
     one_each: tuple[str, ...] = ()
+    is_narrow: bool = False
 
     @classmethod
     def of(cls, estimator: Any, schema: Schema) -> "Needs":

@@ -12,7 +12,13 @@ from superlearner.core.arrays import Array, Columns
 from superlearner.core.outcome import Family
 from superlearner.learners.arguments import fit_estimator, fresh_copy, takes_weights
 from superlearner.learners.base import Learner, Model, SettingError
-from superlearner.learners.inspection import Needs, package_of, parts
+from superlearner.learners.inspection import (
+    Needs,
+    constraint_by_position,
+    names_classes,
+    package_of,
+    parts,
+)
 from superlearner.learners.preparation import Preparation
 from superlearner.learners.training import Rows, Training
 
@@ -44,8 +50,11 @@ class Outside(Learner):
         _, examples, ranks = np.unique(y, return_index=True, return_inverse=True)
         # xgboost wants classes numbered from zero, and scikit-learn takes 0.5 for a measurement.
         numbered = any(package_of(part) == "xgboost" for part in parts(self.estimator))
-        fractional = y.dtype.kind == "f" and np.any(y % 1)
-        return ranks if numbered or fractional or y.dtype.kind in "mM" else y, codes[examples]
+        if y.dtype.kind in "biuf":
+            numbered |= bool(np.any(y % 1))
+        else:  # Scorers such as "f1" take the second class for the event only if it is 1.
+            numbered |= not names_classes(self.estimator, y[examples].tolist())
+        return ranks if numbered else y, codes[examples]
 
 
 def fit_outside(
@@ -55,7 +64,7 @@ def fit_outside(
     schema = training.table.schema
     needs = training.memo.get(id(estimator), lambda: Needs.of(estimator, schema))
     try:
-        return _fit(estimator, training, Preparation(needs, training, columns), y)
+        return _fit(estimator, needs, training, columns, y)
     except SettingError:
         raise
     except Exception:
@@ -63,27 +72,34 @@ def fit_outside(
             raise
     # It may count on the table's width, as PCA(n_components=5) does. To fail on the reduced sets
     # alone would make the columns left out look important.
-    in_place = replace(needs, picks_columns=True)
-    return _fit(estimator, training, Preparation(in_place, training, columns), y)
+    return _fit(estimator, replace(needs, picks_columns=True), training, columns, y)
 
 
 def _fit(
-    estimator: Any, training: Training, prepare: Preparation, y: Array
+    estimator: Any, needs: Needs, training: Training, columns: Columns, y: Array
 ) -> tuple[Any, Preparation] | None:
-    estimator = fresh_copy(estimator, training.seed)
+    fitted, prepare = fresh_copy(estimator, training.seed), Preparation(needs, training, columns)
     try:
-        fit_estimator(estimator, prepare(training.table, training.rows), y, training)
+        fit_estimator(fitted, prepare(training.table, training.rows), y, training)
     except ValueError as error:
-        if any(_selected_nothing(part) for part in parts(estimator)):
+        if any(_selected_nothing(part) for part in parts(fitted)):
             return None
-        if prepare.is_wider and prepare.needs.one_each:
-            raise SettingError(
-                f"{prepare.needs.one_each[0]} has a value for each of the {len(prepare.columns)} "
-                f"columns, but their text makes them {len(prepare.names)} ({error}). Encode the "
-                "text in a pipeline, and give the setting for the encoded columns."
-            ) from None
-        raise
-    return estimator, prepare
+        if not (needs.one_each and prepare.is_wider):
+            raise
+        if not needs.is_narrow:
+            return _fit(estimator, replace(needs, is_narrow=True), training, columns, y)
+        raise SettingError(
+            f"{needs.one_each[0]} has a value for each of the {len(prepare.columns)} columns, but "
+            f"their text makes them {len(prepare.names)} ({error}). Encode the text in a pipeline, "
+            "and give the setting for the encoded columns."
+        ) from None
+    selects = len(prepare.hidden) and any(isinstance(one, SelectorMixin) for one in parts(fitted))
+    if selects and (setting := constraint_by_position(fitted)):
+        raise SettingError(
+            f"{setting} counts the columns that a selector keeps, which change when one is left "
+            "out. Remove the selector, or name the columns."
+        )
+    return fitted, prepare
 
 
 def _selected_nothing(part: Any) -> bool:

@@ -57,11 +57,11 @@ class Preparation:
         if needs.reads_text:
             return
         self.text[self.native] = self.text[self.hidden] = False
-        if not needs.reads_gaps and not needs.one_each:
+        if not needs.reads_gaps and not needs.is_narrow:
             self.flagged = np.flatnonzero(gaps.any(axis=0) & ~self.text & shown)
         for place in np.flatnonzero(self.text).tolist():
             kept = common_slots(np.bincount(slots(values[:, place])), _MOST_INDICATORS)
-            self.levels[place] = kept[1:] if needs.one_each and len(kept) == 2 else kept
+            self.levels[place] = kept[1:] if needs.is_narrow and len(kept) == 2 else kept
         if self.levels or len(self.flagged):
             self.names = self._encoded_names(schema)
 

@@ -21,6 +21,7 @@ _NUMBERS = ("integer", "floating", "decimal", "boolean", "mixed-integer-float")
 _MEASUREMENTS = ("numbers", "dates", "durations")
 _FOLDED_GAPS = frozenset(map(folded, GAPS))
 _FEW = 10  # So few values lose nothing by being labels.
+_MANY = 64  # Up to this many labels each get an indicator.
 _SAMPLED_CELLS = 1000
 _ENOUGH_ROWS = 20  # To tell a column in another coding from one with a few new labels.
 
@@ -169,7 +170,8 @@ class _ColumnReader:
         if quick and (values := numerals.plain_numbers(cells)) is not None:
             if not (np.strings.find(cells, ".") >= 0).any():
                 return self._numbers(values)
-            if numerals.decimal_mark(_sample(cells)[:50]) == ".":
+            sample = _sample(cells)
+            if len(set(sample)) > _FEW and numerals.decimal_mark(sample[:50]) == ".":
                 return self._numbers(values, decimal=".")
         return self._cells(*self._distinct(cells.astype(object)))
 
@@ -205,10 +207,17 @@ class _ColumnReader:
         bare, unit = numerals.without_unit(texts)
         values, mark = self._amounts(cells, bare)
         if (is_number := ~np.isnan(values)).all():
+            fractions = values[values % 1 > 0]
+            if not amounts and len(cells) <= _FEW and len(set(fractions)) < len(fractions):
+                return None  # Codes such as 1.1 and 1.10.
             if unit:
                 self._note(f"The unit {unit!r} was taken off the values of {{}}.")
             return self._numbers(np.append(values, np.nan), places, unit=unit, decimal=mark)
         if self._mostly(np.array([dates.resembles_date(text) for text in texts]), places):
+            # A few versions or grades, such as 1.2.11 and 5-10-10, look like dates too.
+            short = [text for text in dates.without_century(texts) if "/" not in text]
+            if not amounts and (dates.are_seasons(texts) or short and self._are_few(places, cells)):
+                return None
             day_first = self._day_first(texts)
             read = dates.read_dates([*texts, ""], bool(day_first))
             if self._agree("dates", ~np.isnat(read[:-1]), places, cells):
@@ -217,8 +226,10 @@ class _ColumnReader:
         read = dates.read_durations([*texts, ""])
         if self._mostly(is_time := ~np.isnat(read[:-1]), places):
             agree = self._agree("durations", is_time, places, cells)
+            if agree:
+                self._note("The text in {} was read as times, which count in days.")
             return Column(read, ColumnFormat("durations")) if agree else None
-        if self._are_spoiled_numbers(is_number, bare, places):
+        if self._are_spoiled_numbers(is_number, texts, places):
             self._agree("numbers", is_number, places, cells)
         return None
 
@@ -335,15 +346,19 @@ class _ColumnReader:
         few = len(oddities) <= (_FEW if is_number.any() else 3)
         return self._mostly(alike, places) and (few or is_number[places[places >= 0]].mean() > 0.9)
 
+    @staticmethod
+    def _are_few(places: Array, cells: list[Any], most: int = _FEW) -> bool:
+        return len(cells) <= most and np.count_nonzero(places >= 0) >= 3 * len(cells)
+
     def _agree(self, kind: str, readable: Array, places: Array, cells: list[Any]) -> bool:
         """Whether all cells are of the kind. If not, they must be few enough to serve as labels."""
         if readable.all():
             return True
-        few = 0 < readable.sum() <= _FEW or len(cells) <= _FEW
-        repeated = np.count_nonzero(places >= 0) >= 3 * len(cells)
-        if self.numeric or self.name in self.rules.unmixed or not (few and repeated):
+        few = readable.sum() <= _FEW and self._are_few(places, cells, _MANY)
+        if self.numeric or self.name in self.rules.unmixed or not few:
             self._refuse(kind, readable, places, cells)
-        self._note(f"A few {kind} are mixed with other text in {{}}, so they all count as labels.")
+        if readable.any():
+            self._note(f"A few {kind} are mixed with other text in {{}}, so all count as labels.")
         return False
 
     def _refuse(self, kind: str, readable: Array, places: Array, cells: list[Any]) -> NoReturn:
@@ -380,6 +395,9 @@ class _ColumnReader:
     def _new_labels(self, found: list[Any], counts: Array) -> list[str]:
         """Each cell's label, or "" for a gap."""
         labels = [label_of(cell) for cell in found]
+        if all(isinstance(cell, str) for cell in found):  # The codes 250 and 250.0 may differ.
+            typed = set(map(tidy, found))
+            labels = [tidy(c) if k in typed else k for c, k in zip(found, labels, strict=True)]
         # Among words that are declared to be labels, NA may be North America.
         words = self.declared and any(k not in GAPS and numerals.number(k) is None for k in labels)
         gaps = {""} if words else GAPS

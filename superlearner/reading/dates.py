@@ -16,7 +16,7 @@ from superlearner.core.arrays import Array
 DATES, DURATIONS = np.dtype("datetime64[us]"), np.dtype("timedelta64[us]")
 _DAY = np.timedelta64(1, "D")
 
-_MONTH = rf"(?:{'|'.join(calendar.month_abbr[1:])})[a-z]*\.?"
+_MONTH = rf"(?:{'|'.join([*calendar.month_name[1:], *calendar.month_abbr[1:], 'Sept'])})\.?"
 _WEEKDAY = rf"(?:(?:{'|'.join(calendar.day_abbr)})[a-z]*\.?,? )?"
 _DAY_OF_MONTH = r"\d\d?(?:[a-z]{2})?"
 _TIME = r"(?:[t ,:]+\d\d?:\d\d.*)?"
@@ -29,9 +29,12 @@ _NAMED = re.compile(
     re.I,
 )
 _CENTURY = r"(?:1[89]|2[01])\d\d"  # Other pairs of numbers are more likely codes.
-_WHOLE_MONTH = re.compile(rf"{_CENTURY}[-/](?:\d\d|{_MONTH})|\d\d?[-/]{_CENTURY}", re.I)
+_WHOLE_MONTH = re.compile(
+    rf"{_CENTURY}[-/M](?:0[1-9]|1[0-2]|{_MONTH})|(?:0?[1-9]|1[0-2])[-/]{_CENTURY}", re.I
+)
 _QUARTER = re.compile(rf"({_CENTURY})[- ]?Q([1-4])|Q([1-4])[-/ ]({_CENTURY})", re.I)
 _WEEK = re.compile(rf"({_CENTURY})-?W(\d\d)", re.I)
+_IN_PARTS = re.compile(r"(?:\d+ ?[dhms][a-z]* ?){2,}")  # As in 3h 25m.
 _CLOCK = re.compile(
     r"(?:(-?\d+) days?,? ?\+?)?(?:(-?)(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?: ?([ap])m)?)?",
     re.I,
@@ -71,6 +74,14 @@ def _naive(date: Any) -> Any:
 def resembles_date(text: str) -> bool:
     shapes = (_YEAR_FIRST, _YEAR_LAST, _NAMED, _WHOLE_MONTH, _QUARTER, _WEEK)
     return any(shape.fullmatch(text) for shape in shapes)
+
+
+def are_seasons(cells: Sequence[str]) -> bool:
+    """Whether each cell spans two years, as 2010-11 does beside 2011-12."""
+    spans = [re.fullmatch(r"\d\d(\d\d)[-/](\d\d)", cell) for cell in cells]
+    return len(cells) > 1 and all(
+        span and (int(span[1]) + 1) % 100 == int(span[2]) for span in spans
+    )
 
 
 def without_century(cells: Sequence[str]) -> list[str]:
@@ -136,6 +147,7 @@ def _date(text: str, day_first: bool) -> datetime | None:
         return None
     # SAS joins the date to the time with a colon.
     text = re.sub(r"(?<=\d{4}):(?=\d\d?:)", " ", text)
+    text = re.sub(r"(?<=^\d{4})[Mm](?=\d)", "-", text)
     day_first = day_first and _YEAR_LAST.fullmatch(text) is not None
     date = parser.parse(text, dayfirst=day_first, default=datetime(2000, 1, 1))
     # The parser would take the 13 of 2020-13 or 2020-13-01 for a day.
@@ -150,6 +162,8 @@ def read_durations(cells: Sequence[str]) -> Array:
 
 
 def _microseconds(text: str) -> int | None:
+    if _IN_PARTS.fullmatch(text) and pd.notna(length := pd.to_timedelta(text, errors="coerce")):
+        return int(length / pd.Timedelta(microseconds=1))
     if not text or not (match := _CLOCK.fullmatch(text)):
         return None
     days, sign, hours, minutes, seconds, noon = match.groups("")

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection
 
 import numpy as np
@@ -20,7 +21,7 @@ _PLAIN = {
     mark: str.maketrans({mark: ".", other: None, " ": None, "'": None, "’": None})
     for mark, other in _OTHER.items()
 }
-_WITH_UNIT = re.compile(r"([$€£¥]?) ?([-+\d.,' ]*\d)( [^\d]\S*|[%°€][^\W\d]?|[^\W\d]{2,}|g|m|)")
+_WITH_UNIT = re.compile(r"(-?)([$€£¥]?) ?([-+\d.,' ]*\d)( [^\d]\S*|[%°€][^\W\d]?|[^\W\d]{2,}|g|m|)")
 _ALMOST = re.compile(r"[<>≤≥~=($€£¥ ]*[-+]?[\d.,]*\d[^\d]{0,8}")
 _NUMERALS = re.compile(r"[-+\d.,]+")
 
@@ -57,12 +58,14 @@ def unclear_numbers(cells: Collection[str]) -> list[str]:
 
 
 def without_unit(cells: list[str]) -> tuple[list[str], str]:
-    """Cells without the one unit that they all carry, and that unit."""
+    """The unit that most cells carry, and the cells without it; others then hold no number."""
     parts = [_WITH_UNIT.fullmatch(cell) for cell in cells]
-    units = {part and (part[1] + part[3]).strip() for part in parts}
-    if len(units) != 1 or not (unit := units.pop()):
+    units = [part and (part[2] + part[4]).strip() for part in parts]
+    ((unit, count),) = Counter(units).most_common(1)
+    if not unit or 2 * count < len(cells):
         return cells, ""
-    return [part[2] for part in parts if part], unit
+    pairs = zip(parts, units, strict=True)
+    return [part[1] + part[3] if part and own == unit else "?" for part, own in pairs], unit
 
 
 def resembles_number(text: str) -> bool:

@@ -148,3 +148,10 @@ def test_roc_curves_are_drawn_for_zeros_and_ones(run):
     study().assign(y=lambda f: (f["y"] > 20) * 1).to_csv("study.csv", index=False)
     run(f"benchmark study.csv --outcome y {FLAGS} --roc roc.svg")
     assert "super_learner (AUC 0.9" in Path("roc.svg").read_text("utf-8")
+
+
+@pytest.mark.parametrize("classes", [(0, 1), ("no", "yes")])
+def test_a_person_whose_gaps_were_filled_by_means_is_no_summary(classes):
+    _, X, e = noise("xabc")
+    X.iloc[-1] = X[:-1].mean()
+    assert row(X, np.where(X["x"] + e > 0, *classes))["estimate"] > 0.2

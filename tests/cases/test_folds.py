@@ -28,6 +28,10 @@ def resampled(how="bootstrap", columns=5):
 COPIED = {
     "bootstrap": lambda: resampled(),
     "oversampled": lambda: resampled("oversampled"),
+    "clinical": lambda: (
+        (resampled(columns=4)[0] * [17, 0.5, 4, 0.4]).round(),
+        resampled(columns=4)[1],
+    ),
     "one feature": lambda: resampled(columns=1),
     "rounded": lambda: (resampled()[0].round(1), resampled()[1]),
     "indicators": lambda: (resampled(columns=60)[0] > 0, resampled(columns=60)[1]),

@@ -189,3 +189,37 @@ def test_a_stray_word_among_numbers_is_an_error_unless_they_are_few():
         row(X.assign(x=steps), pd.Series(["?", *(y[1:] > 0) * 1], name="y"))
     parity = np.array(["0", "1", "2", "3+"])[steps // 500]
     assert_allclose(row(X.assign(x=parity), y), row(X.assign(x=pd.Categorical(parity)), y))
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [f"Market {k}" for k in range(1, 31)],
+        [f"{k}{letter}" for k in range(5, 12) for letter in "AB"],
+        ["< 1 year", "1 year", *(f"{k} years" for k in range(2, 10)), "10+ years"],
+        [f"{year}-{(year + 1) % 100:02}" for year in range(2000, 2020)],
+        [f"2020-{k:02}" for k in range(1, 60)],
+        ["1.2.11", "1.3.10", "2.1.12"],
+        ["1.1", "1.10", "1.2"],
+    ],
+    ids=lambda labels: labels[0],
+)
+def test_labels_that_look_a_little_like_amounts_stay_labels(labels):
+    steps, X, y = trend(len(labels))
+    cells = np.array(labels)[steps]
+    assert_allclose(row(X.assign(x=cells), y), row(X.assign(x=pd.Categorical(cells)), y))
+
+
+def test_declared_codes_are_never_merged():
+    steps, X, e = trend(3)
+    cells = np.array(["250", "250.0", "401"])[steps]
+    assert row(X.assign(x=cells), 9 * (steps == 1) + e, categorical=["x"])["estimate"] > 0.8
+
+
+@pytest.mark.parametrize(
+    "spell", [lambda k: f"{k // 60}h {k % 60}m", lambda k: f"{1900 + k // 12}M{k % 12 + 1:02}"]
+)
+def test_times_in_parts_keep_their_trend(spell):
+    steps, X, y = trend(2000)
+    found = row(X.assign(x=list(map(spell, steps))), y)
+    assert found["estimate"] == pytest.approx(row(X.assign(x=steps), y)["estimate"], abs=0.02)

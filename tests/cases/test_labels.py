@@ -1,5 +1,7 @@
 """Labelled input is matched by its labels."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -28,8 +30,8 @@ def followed():
 @pytest.mark.parametrize("analyse", [row, SuperLearnerSurvival("fast").fit])
 def test_a_censored_outcome_is_not_paired_with_reordered_rows(analyse):
     X, y = followed()
-    kept = X["b"] > -1
-    for features, outcome in ((X, y), (X[kept], y[kept]), (X[:300], y[:300])):
+    kept, copies = X["b"] > -1, [(X, y.copy()), (X, pickle.loads(pickle.dumps(y)))]
+    for features, outcome in ((X, y), (X[kept], y[kept]), (X[:300], y[:300]), *copies):
         with pytest.raises(ValueError, match="index of y conflicts"):
             analyse(features.sort_values("b"), outcome)
 

@@ -13,8 +13,15 @@ from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.decomposition import PCA
 from sklearn.ensemble import HistGradientBoostingRegressor, StackingRegressor, VotingRegressor
-from sklearn.feature_selection import RFE, SelectKBest, mutual_info_regression
+from sklearn.feature_selection import (
+    RFE,
+    RFECV,
+    SelectKBest,
+    VarianceThreshold,
+    mutual_info_regression,
+)
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
+from sklearn.metrics import f1_score, make_scorer
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
@@ -98,6 +105,8 @@ SCALED = make_pipeline(StandardScaler(), Ridge())
     "learner",
     [
         RFE(Ridge(), n_features_to_select=1),
+        RFECV(Ridge(), cv=2),
+        GridSearchCV(VotingRegressor([("a", SCALED)]), {}, scoring="neg_mean_squared_error", cv=2),
         TransformedTargetRegressor(Ridge()),
         TransformedTargetRegressor(SCALED),
         VotingRegressor([("a", Ridge()), ("b", Ridge(5))]),
@@ -186,7 +195,7 @@ def test_a_presets_member_can_be_tuned():
 
 LEARNER = """
 from sklearn.linear_model import LinearRegression
-import edited_helpers
+import edited_helpers, functools, threading
 {outside}
 
 class Custom(LinearRegression):
@@ -210,6 +219,12 @@ class Custom(LinearRegression):
         ("def inner(X): return X**POWER\ndef helper(X): return inner(X)", "", "return helper(X)"),
         ("def helper(X, power=POWER): return X**power", "", "return helper(X)"),
         ("SETTINGS = {'power': POWER}", "", "return X ** SETTINGS['power']"),
+        ("@functools.cache\ndef power(): return POWER", "", "return X ** power()"),
+        (
+            "helper = functools.singledispatch(len)\nhelper.register(object, lambda X: X**POWER)",
+            "lock = threading.Lock()",
+            "return helper(X)",
+        ),
         ("", "power = POWER", "return X**self.power"),
         ("", "raised = staticmethod(lambda X: X**POWER)", "return self.raised(X)"),
         ("", "", "return edited_helpers.helper(X)"),
@@ -234,3 +249,22 @@ def test_the_cache_notices_an_edit_to_anything_that_a_learner_uses(
         stored.append(len(list(Path("fits").rglob("*/*"))))
     assert found[0] < 0.1 and found[1] > 0.9
     assert stored[1] == stored[2]
+
+
+def test_a_list_that_happens_to_be_as_long_as_the_table_is_wide_changes_nothing():
+    rng, X, e = noise("xab")
+    gaps = rng.random(N) < 0.4
+    assert row(X.assign(x=X["x"].mask(gaps)), 3 * gaps + e, learner=RidgeCV())["estimate"] > 0.6
+
+
+def test_positions_behind_a_selector_are_refused_when_a_column_is_left_out():
+    boosting = HistGradientBoostingRegressor(max_iter=5, categorical_features=[1])
+    with pytest.raises(ValueError, match="categorical_features counts the columns"):
+        row(*wards(), "noise", learner=make_pipeline(VarianceThreshold(), boosting))
+
+
+@pytest.mark.parametrize("scoring", ["neg_brier_score", make_scorer(f1_score, pos_label="yes")])
+def test_a_search_can_score_text_labels(scoring):
+    _, X, e = noise("xz")
+    search = GridSearchCV(LogisticRegression(), {"tol": [1e9, 1e-4]}, scoring=scoring, cv=2)
+    assert row(X, np.where(X["x"] + e > 0, "yes", "no"), learner=search)["estimate"] > 0.2

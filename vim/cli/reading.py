@@ -74,7 +74,10 @@ def read_columns(
     source.notes += reader.notes
     if not formats:  # To predict a row of totals does no harm.
         numbers = [own.values for own in columns.values() if own.format.kind == "numbers"]
-        refuse_summaries(numbers, lambda row: f"Line {source.lines[row]:,} of {source.name}")
+        labels = [own.numbers() for own in columns.values() if own.format.kind == "labels"]
+        refuse_summaries(
+            numbers, labels, lambda row: f"Line {source.lines[row]:,} of {source.name}"
+        )
     return columns
 
 
