@@ -13,6 +13,7 @@ lint: .venv/.lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 # PAGES=importance,README runs the examples of those pages only.
 docs: .venv/.docs

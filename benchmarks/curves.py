@@ -12,8 +12,8 @@ from sklearn.metrics import r2_score
 
 from benchmarks.measuring import record
 from superlearner import SuperLearnerRegressor, library
-from superlearner.core.crossfit import Job, Runtime, Split, crossfit
-from superlearner.core.data import read_data
+from superlearner.crossfit.tasks import Job, Runtime, Split, crossfit
+from superlearner.data.record import read_data
 
 REPLICATES, TRAINING, TEST = 30, 100, 10_000
 CURVES = {

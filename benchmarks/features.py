@@ -9,7 +9,6 @@ command's time includes its imports and files, so its baseline gains those of a 
 """
 
 import io
-import pickle
 import sys
 import time
 from collections.abc import Callable
@@ -35,12 +34,13 @@ from benchmarks.measuring import (
     seconds,
     table,
 )
-from superlearner import SuperLearnerRegressor, benchmark, censored
-from superlearner.core import crossfit, stacking
-from superlearner.reading.rules import Rules
+from superlearner import SuperLearnerRegressor, benchmark, censored, load
+from superlearner.crossfit import stacking
+from superlearner.crossfit.tasks import crossfit
+from superlearner.data.reading.rules import Rules
 from vim import cli
+from vim.cli.files.formats import open_source
 from vim.cli.reading import read_columns
-from vim.files.formats import open_source
 
 SHAPES = {
     "small": (300, 8),
@@ -62,7 +62,7 @@ COMMANDS = {
     "shapley": f"shapley {_GROUPS} --outcome y",
     "trajectory": f"trajectory {_GROUPS} --outcome y --time visit --clusters person",
     "two_phase": f"importance {_GROUPS} --outcome y --observed seen --probability chance",
-    "predict": "predict model.pkl study.csv --out predictions.csv",
+    "predict": "predict model.sl study.csv --out predictions.csv",
     "read": "describe study.csv",
     "report": "show result.vim --report report.html",
 }
@@ -94,7 +94,7 @@ def python_call(feature: str, shape: str) -> Callable[[], Any]:
         "shapley": partial(vim.shapley, X, y, **groups),
         "trajectory": partial(vim.trajectory, X, y, **visits, **groups),
         "two_phase": partial(vim.importance, X, y, sampling=sampling, **groups),
-        "predict": partial(pickle.loads(Path("model.pkl").read_bytes()).predict, X),
+        "predict": partial(load("model.sl").predict, X),
         "read": _read,
         "report": vim.load("result.vim").report,
     }[feature]
@@ -126,7 +126,7 @@ def prepare(shape: str) -> dict[str, float]:
     pd.concat([X, other], axis=1).to_csv("study.csv", index=False)
     pd.Series(five_groups(X)).to_json("groups.json")
     model = SuperLearnerRegressor(n_jobs=1).fit(X[most], y[most])
-    Path("model.pkl").write_bytes(pickle.dumps(model))
+    model.save("model.sl")
     result = vim.importance(X, y, five_groups(X), learner="fast", inference="split", n_jobs=1)
     result.save("result.vim")
     stack = sklearn_stack(X, "regression")

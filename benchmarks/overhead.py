@@ -27,7 +27,7 @@ from sklearn.tree import DecisionTreeRegressor
 import vim
 from benchmarks.measuring import record, seconds, table
 from superlearner import SuperLearnerRegressor
-from superlearner.core.workers import one_thread
+from superlearner.crossfit.workers import one_thread
 
 LIBRARIES: dict[str, dict[str, Any]] = {
     "light": {

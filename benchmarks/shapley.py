@@ -21,8 +21,8 @@ import vim
 from benchmarks.measuring import ONE_THREAD, RESULTS, peak_megabytes, record, timed
 from benchmarks.simulation.shapley import TRUTH, draw
 from superlearner.learners import Linear
-from vim.pilot import SMOOTH, WITH_TREES
-from vim.subsets import choose_subsets
+from vim.estimands.subsets import choose_subsets
+from vim.fitting.pilot import SMOOTH, WITH_TREES
 
 ROWS, FEATURES = 1000, 10
 R_LIBRARY = ("SL.mean", "SL.glm", "SL.gam")

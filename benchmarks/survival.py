@@ -29,10 +29,10 @@ import vim
 from benchmarks.measuring import ONE_THREAD, peak_megabytes, record, seconds
 from benchmarks.simulation.survival import HORIZON, draw
 from superlearner import SuperLearnerSurvival, censored
-from superlearner.core.censoring import curve_family, read_censored
-from superlearner.core.grid import Grid
+from superlearner.data.censoring import curve_family, read_censored
+from superlearner.data.curves import pseudo_outcomes
+from superlearner.data.grid import Grid
 from superlearner.measures import AUC, CIndex, Sample
-from superlearner.survival.curves import completed
 
 HERE = Path(__file__).parent
 # Name: time, the rows with an event, and the columns that are not features.
@@ -123,7 +123,7 @@ def speed(rscript: str, limit: int) -> None:
 
     def c_index() -> None:
         grid = Grid.at(times, values)
-        curves = completed(values, grid, S, np.column_stack([ones, G[:, :-1]]))
+        curves = pseudo_outcomes(values, grid, S, np.column_stack([ones, G[:, :-1]]))
         CIndex().evaluate(Sample.of(curves, ones, ones, curve_family(grid)), -X[:, 0])
 
     theirs = _survml(rscript, "c_index", limit, X, y, S=S, G=G, grid={"time": times})

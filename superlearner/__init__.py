@@ -1,12 +1,17 @@
 """Cross-validated convex ensembles."""
 
-from superlearner.benchmarking import Benchmark, benchmark
-from superlearner.core.data import censored
-from superlearner.core.failures import LearnerWarning
-from superlearner.core.methods import ensemble_weights
-from superlearner.estimators import SuperLearnerClassifier, SuperLearnerRegressor
+from superlearner.assessment.benchmarking import benchmark
+from superlearner.assessment.result import Benchmark
+from superlearner.crossfit.failures import LearnerWarning
+from superlearner.data.rows import censored
+from superlearner.estimators import (
+    SuperLearnerClassifier,
+    SuperLearnerRegressor,
+    SuperLearnerSurvival,
+    load,
+)
 from superlearner.learners.libraries import PRESETS, expand_grid, library, screen
-from superlearner.survival import SuperLearnerSurvival
+from superlearner.weights.names import ensemble_weights
 
 __version__ = "0.1.0"
 __all__ = [
@@ -15,11 +20,12 @@ __all__ = [
     "LearnerWarning",
     "SuperLearnerClassifier",
     "SuperLearnerRegressor",
-    "benchmark",
     "SuperLearnerSurvival",
+    "benchmark",
     "censored",
     "ensemble_weights",
     "expand_grid",
     "library",
+    "load",
     "screen",
 ]

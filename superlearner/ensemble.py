@@ -2,33 +2,33 @@
 
 import warnings
 from collections.abc import Mapping
-from copy import copy
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from superlearner.core.arrays import Array, listed, random_stream
-from superlearner.core.crossfit import Job, Runtime, Split, crossfit
-from superlearner.core.data import Data, RowReader, row_labels
-from superlearner.core.estimate import Estimate
-from superlearner.core.failures import (
+from superlearner.crossfit.failures import (
     LearnerWarning,
     report_failures,
     report_ignored_weights,
     require_survivor,
 )
-from superlearner.core.folds import as_seed, make_splits
-from superlearner.core.methods import make_method
-from superlearner.core.outcome import Family
-from superlearner.core.stacking import Recipe
-from superlearner.core.table import Schema, read_table
-from superlearner.core.versions import Versioned
-from superlearner.core.weights import Stack, learner_risks
+from superlearner.crossfit.fitted import TrainingRecord
+from superlearner.crossfit.stacking import EnsembleSpec
+from superlearner.crossfit.tasks import Job, Runtime, Split, crossfit
+from superlearner.data.arrays import Array, FilePath, listed, random_stream
+from superlearner.data.folds import as_seed, make_splits
+from superlearner.data.inputs import ColumnNames, Features, Folds, Learners, Seed, Values
+from superlearner.data.outcome import Family
+from superlearner.data.record import Data
+from superlearner.data.rows import RowReader, row_labels
+from superlearner.data.table import Schema, read_table
 from superlearner.learners.base import Model
 from superlearner.learners.libraries import (
     Library,
@@ -36,11 +36,14 @@ from superlearner.learners.libraries import (
     is_estimator,
     library,
     named_learners,
-    read_library,
 )
+from superlearner.storage.models import model_of, save_model, state_of
+from superlearner.storage.schema import record_of
+from superlearner.weights.base import Stack, Weighting, learner_risks
+from superlearner.weights.names import make_weighting
 
 
-class SuperLearner(Versioned):
+class SuperLearner(BaseEstimator):
     """What the ensembles share: cross-validate a library, weight it, and refit what counts."""
 
     _libraries: ClassVar[tuple[str, ...]] = ("learners",)
@@ -48,13 +51,13 @@ class SuperLearner(Versioned):
 
     def __init__(
         self,
-        learners: Any = "default",
+        learners: Learners = "default",
         method: str | None = None,
-        cv: Any = None,
+        cv: Folds | None = None,
         n_jobs: int | None = -1,
-        random_state: Any = 0,
-        categorical: Any = None,
-        cache: Any = None,
+        random_state: Seed = 0,
+        categorical: ColumnNames | None = None,
+        cache: FilePath | None = None,
     ) -> None:
         self.learners = learners
         self.method = method
@@ -102,15 +105,27 @@ class SuperLearner(Versioned):
         learners = self._preset(learners) if isinstance(learners, str) else learners or {}
         return {str(name): member for name, member in named_learners(learners)}
 
-    def read(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Data:
+    def read(
+        self,
+        X: Features,
+        y: Values,
+        sample_weight: Values | None = None,
+        groups: Values | None = None,
+    ) -> Data:
         """Validate input the way that ``fit`` does."""
         raise NotImplementedError
 
-    def recipe(self, family: Family) -> Recipe:
+    def spec(self, family: Family) -> EnsembleSpec:
         """This ensemble's library, method and folds, for cross-fitting it elsewhere."""
-        return Recipe(read_library(self.learners), make_method(self.method, family), self.cv)
+        return EnsembleSpec.of(self.learners, family, self.method, self.cv)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: Features,
+        y: Values,
+        sample_weight: Values | None = None,
+        groups: Values | None = None,
+    ) -> Self:
         """Cross-validate the learners, find their weights, and refit those with any.
 
         Parameters
@@ -121,41 +136,41 @@ class SuperLearner(Versioned):
         sample_weight : array-like of shape (n_samples,), optional
         groups : array-like of shape (n_samples,), optional
             Rows with the same label stay in the same fold.
+
+        Returns
+        -------
+        self
         """
         data = self.read(X, y, sample_weight, groups)
-        recipe, runtime = self.recipe(data.outcome.family), Runtime(self.n_jobs, self.cache)
+        spec, runtime = self.spec(data.outcome.family), Runtime(self.n_jobs, self.cache)
         seed = as_seed(self.random_state)
         splits = make_splits(data, self.cv, random_stream(seed))
         notes = self._check_folds(data, splits)
         if data.weighted:
-            notes += report_ignored_weights(recipe.library)
+            notes += report_ignored_weights(spec.library)
 
         y, weight = data.outcome.values, data.weight
         folds = [
             Split.of(train, test, y, weight, data, seed + k)
             for k, (train, test) in enumerate(splits)
         ]
-        jobs = [Job(recipe.library, data.outcome.family, folds, [data.table.all_columns])]
-        if self.cache is None:  # A cached refit must be the same task on every run.
-            jobs.append(replace(_refit(recipe.library, data, seed), spare=True))
-        fits, *refits = (fits for *_, fits in crossfit(data.table, jobs, runtime))
+        job = Job(spec.library, data.outcome.family, folds, [data.table.all_columns])
+        ((*_, fits),) = crossfit(data.table, [job], runtime)
         rows = np.concatenate([test for _, test in splits])
+        stack = Stack(np.concatenate([fit.predictions for fit in fits]), y[rows], weight[rows])
 
-        self._schema, self._outcome = data.table.schema, replace(data.outcome, values=y[:0])
-        self._recipe, self._seed = replace(recipe, nesting=None), seed
-        self._rows, self._count, self._units = rows, len(data), data.units[rows]
-        self._stack = Stack(
-            np.concatenate([fit.predictions for fit in fits]), y[rows], weight[rows]
+        self._schema, self._classes = data.table.schema, data.outcome.classes
+        self._training: TrainingRecord | None = TrainingRecord(
+            spec.library, seed, stack, rows, len(data), data.units[rows]
         )
         self._seconds = np.sum([fit.seconds for fit in fits], axis=0)
-        self._models: dict[str, Model] = refits[0][0].models if any(refits) else {}
         self.failures_ = {name: why for fit in reversed(fits) for name, why in fit.failures.items()}
         self.n_features_in_ = data.table.shape[1]
         self.n_copies_ = data.count_copies()
         self.__dict__.pop("feature_names_in_", None)
         if self._schema.named and all(isinstance(name, str) for name in self._schema.names):
             self.feature_names_in_ = np.array(self._schema.names, dtype=object)
-        self._weigh(data)
+        self._weigh(spec.method, {}, data)
         for note in notes + report_failures(self.failures_):
             warnings.warn(note, LearnerWarning, stacklevel=2)
         return self
@@ -163,17 +178,27 @@ class SuperLearner(Versioned):
     def _check_folds(self, data: Data, splits: Any) -> list[str]:
         return []
 
-    def _weigh(self, data: Data | None) -> None:
+    def _record(self, purpose: str) -> TrainingRecord:
+        check_is_fitted(self)
+        if self._training is None:
+            raise NotFittedError(
+                f"{purpose} needs the training outcomes, which a saved model leaves out. Fit it "
+                "again, or keep it as a pickle."
+            )
+        return self._training
+
+    def _weigh(self, method: Weighting, models: dict[str, Model], data: Data | None) -> None:
         """Solve for the weights, and again if a learner with weight then fails to refit."""
-        library, method = self._recipe.library, self._recipe.method
-        names = candidate_names(library)
+        record = self._training
+        assert record is not None
+        library, stack, names = record.library, record.stack, candidate_names(record.library)
         while True:
             require_survivor(self.failures_, library)
-            self._stack.predictions[:, [name in self.failures_ for name in names]] = np.nan
-            self.weights_ = pd.Series(method.solve([self._stack])[0], names, name="weight")
+            stack.predictions[:, [name in self.failures_ for name in names]] = np.nan
+            self.weights_ = pd.Series(method.solve([stack])[0], names, name="weight")
             used = set(self.weights_.index[self.weights_ > 0])
             needed = {k: v for k, v in library.items() if used & set(v.candidates(k))}
-            absent = {k: v for k, v in needed.items() if k not in self._models}
+            absent = {k: v for k, v in needed.items() if k not in models}
             if not absent:
                 break
             if data is None:
@@ -181,42 +206,53 @@ class SuperLearner(Versioned):
                     f"This method gives weight to {', '.join(absent)}, which had none and so was "
                     "not kept. Pass the training X and y as well."
                 )
-            job = _refit(absent, data, self._seed)
+            job = _refit(absent, data, record.seed)
             ((*_, (fit,)),) = crossfit(data.table, [job], Runtime(1, self.cache))
-            self._models |= fit.models
-            self.failures_ |= fit.failures
+            models = models | fit.models
+            self.failures_ = self.failures_ | fit.failures
             if not fit.failures:
                 break
-        self._models = {name: self._models[name] for name in needed}
-        self.cv_risk_ = pd.Series(learner_risks(method, self._stack), names, name="risk")
+        models = {name: models[name] for name in needed}
+        self._fitted = EnsembleSpec(library, method).fitted(models, self.weights_.to_numpy())
+        self._errors = record.standard_errors(method)
+        self.cv_risk_ = pd.Series(learner_risks(method, stack), names, name="risk")
 
     def recombine(
         self,
         method: str,
-        X: Any = None,
-        y: Any = None,
-        sample_weight: Any = None,
-        groups: Any = None,
+        X: Features | None = None,
+        y: Values | None = None,
+        sample_weight: Values | None = None,
+        groups: Values | None = None,
     ) -> Self:
         """A copy weighted by another method, without repeating the cross-validation.
 
         Learners without weight were not kept. If the new method wants one of them, pass
         the training data again: the model keeps no copy of ``X``.
+
+        Parameters
+        ----------
+        method : str
+        X, y, sample_weight, groups : optional
+            Those that ``fit`` was given.
+
+        Returns
+        -------
+        A fitted ensemble of the same class.
         """
-        check_is_fitted(self)
+        record = self._record("recombine")
         data = None if X is None else self.read(X, y, sample_weight, groups)
         if data is not None and not (
-            len(data) == self._count
+            len(data) == record.count
             and data.table.schema.names == self._schema.names
-            and np.array_equal(data.outcome.values[self._rows], self._stack.y)
-            and np.array_equal(data.weight[self._rows], self._stack.weight)
+            and np.array_equal(data.outcome.values[record.rows], record.stack.y)
+            and np.array_equal(data.weight[record.rows], record.stack.weight)
         ):
             raise ValueError("recombine needs the same X, y and sample_weight that fit was given.")
-        other = copy(self).set_params(method=method)
-        other._recipe = replace(self._recipe, method=other.recipe(self._outcome.family).method)
-        other._stack = self._stack._replace(predictions=self._stack.predictions.copy())
-        other._models, other.failures_ = dict(self._models), dict(self.failures_)
-        other._weigh(data)
+        other = object.__new__(type(self))
+        other.__dict__.update(vars(self), method=method)
+        other._training = replace(record, stack=deepcopy(record.stack))
+        other._weigh(make_weighting(method, self._fitted.method.family), self._fitted.models, data)
         for note in report_failures(
             {k: v for k, v in other.failures_.items() if k not in self.failures_}
         ):
@@ -231,8 +267,9 @@ class SuperLearner(Versioned):
     def _predict(self, X: Any) -> Array:
         """The ensemble's predictions, of shape (rows, outputs)."""
         check_is_fitted(self)
-        table, weights = read_table(X, like=self._schema), self.weights_.to_numpy()
-        return self._recipe.predict(self._models, weights, table, np.arange(table.shape[0]))
+        table = read_table(X, like=self._schema)
+        fitted = replace(self._fitted, weights=self.weights_.to_numpy())
+        return fitted.predict(table, np.arange(table.shape[0]))
 
     @property
     def schema_(self) -> Schema:
@@ -243,43 +280,39 @@ class SuperLearner(Versioned):
     @property
     def oof_predictions_(self) -> pd.DataFrame:
         """Each learner's out-of-fold predictions, by row position; NaN if never validated."""
-        check_is_fitted(self)
-        values = self._stack.predictions
-        columns = self.weights_.index
-        if self._outcome.family.kind == "multiclass":
-            columns = pd.MultiIndex.from_product([columns, self._outcome.classes])
-        elif self._outcome.family.grid is not None:
-            columns = pd.MultiIndex.from_product([columns, self._outcome.family.grid.times])
-        frame = pd.DataFrame(values.reshape(len(values), -1), self._rows, columns)
-        return frame.groupby(level=0).mean().reindex(range(self._count))
+        record, columns = self._record("oof_predictions_"), self.weights_.index
+        family, values = self._fitted.method.family, record.stack.predictions
+        if family.kind == "multiclass":
+            columns = pd.MultiIndex.from_product([columns, self._classes])
+        elif family.grid is not None:
+            columns = pd.MultiIndex.from_product([columns, family.grid.times])
+        frame = pd.DataFrame(values.reshape(len(values), -1), record.rows, columns)
+        return frame.groupby(level=0).mean().reindex(range(record.count))
 
     def summary(self) -> pd.DataFrame:
-        """Each learner's cross-validated risk, its standard error, weight and seconds."""
+        """Each learner's cross-validated ``risk``, its ``se``, its ``weight`` and ``seconds``."""
         check_is_fitted(self)
-        predictions, y, weight = self._stack
-        errors = []
-        for prediction in predictions.transpose(1, 0, 2):
-            losses = self._recipe.method.losses(y, prediction)
-            spread = (losses - np.average(losses, weights=weight)) * weight / weight.sum()
-            errors.append(Estimate(0.0, spread).by_unit(self._units, 1).se)
-        columns = {
-            "risk": self.cv_risk_,
-            "se": errors,
-            "weight": self.weights_,
-            "seconds": self._seconds,
-        }
-        return pd.DataFrame(columns).rename_axis("learner")
+        columns = {"risk": self.cv_risk_, "se": self._errors, "weight": self.weights_}
+        return pd.DataFrame(columns | {"seconds": self._seconds}).rename_axis("learner")
+
+    def save(self, path: FilePath) -> None:
+        """Write the model to one file, without its training outcomes or any code.
+
+        Parameters
+        ----------
+        path : str or path
+            :func:`superlearner.load` opens it, also under other versions of the libraries.
+        """
+        check_is_fitted(self)
+        save_model(self, path)
+
+    def __getstate__(self) -> dict[str, Any]:
+        stored = record_of(self).attributes.values()
+        return state_of(self) | {"added": {k: v for k, v in vars(self).items() if k not in stored}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if "file_types_" in state:  # The command of 0781db2 kept these beside the schema.
-            types, missing = state.pop("file_types_"), state.pop("file_missing_")
-            schema = state["_schema"]
-            for place, name in enumerate(schema.names):
-                kind = {"f": "numbers", "M": "dates", "O": "labels"}[types[name].kind]
-                codes = (*missing.get(None, ()), *missing.get(name, ()))
-                earlier = schema.formats[place]
-                schema.formats[place] = replace(earlier, kind=kind, missing=codes, unit=None)
-        super().__setstate__(state)
+        model = model_of(state["document"], state["arrays"], state["outside"])
+        self.__dict__.update(vars(model), **state["added"])
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "cv_risk_")

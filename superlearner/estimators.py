@@ -1,18 +1,28 @@
 """The Super Learner as a scikit-learn regressor and classifier."""
 
+from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin, clone
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from superlearner.core.arrays import Array
-from superlearner.core.data import Data, read_data
-from superlearner.core.folds import leaves_one_out, require_spread
+from superlearner.assessment import survival_plots
+from superlearner.data.arrays import Array, FilePath
+from superlearner.data.censoring import Censored, at_horizon, check_horizon, curve_family, reverse
+from superlearner.data.folds import leaves_one_out, require_spread
+from superlearner.data.grid import Grid
+from superlearner.data.inputs import ColumnNames, Features, Folds, Learners, Seed, Values
+from superlearner.data.outcome import class_probabilities
+from superlearner.data.reading.containers import as_pandas
+from superlearner.data.record import Data, read_data
+from superlearner.data.rows import RowReader
 from superlearner.ensemble import SuperLearner
-from superlearner.reading.containers import as_pandas
+from superlearner.learners.survival.libraries import survival_library
+from superlearner.storage.models import load_model
+from superlearner.storage.schema import stored_ensemble
 
 
 def _one_column(y: Any) -> Any:
@@ -21,6 +31,11 @@ def _one_column(y: Any) -> Any:
     return column_or_1d(y, warn=True) if isinstance(y, np.ndarray) and y.ndim == 2 else y
 
 
+def _has_censoring(y: Any) -> bool:
+    return not y[y.dtype.names[0]].all()
+
+
+@stored_ensemble("Regressor", "outcome_type bounds")
 class SuperLearnerRegressor(RegressorMixin, SuperLearner):
     """The best cross-validated convex combination of regression learners.
 
@@ -57,13 +72,13 @@ class SuperLearnerRegressor(RegressorMixin, SuperLearner):
 
     def __init__(
         self,
-        learners: Any = "default",
+        learners: Learners = "default",
         method: str | None = None,
-        cv: Any = None,
+        cv: Folds | None = None,
         n_jobs: int | None = -1,
-        random_state: Any = 0,
-        categorical: Any = None,
-        cache: Any = None,
+        random_state: Seed = 0,
+        categorical: ColumnNames | None = None,
+        cache: FilePath | None = None,
         outcome_type: str = "continuous",
         bounds: tuple[float, float] | None = None,
     ) -> None:
@@ -71,7 +86,13 @@ class SuperLearnerRegressor(RegressorMixin, SuperLearner):
         self.outcome_type = outcome_type
         self.bounds = bounds
 
-    def read(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Data:
+    def read(
+        self,
+        X: Features,
+        y: Values,
+        sample_weight: Values | None = None,
+        groups: Values | None = None,
+    ) -> Data:
         if self.outcome_type not in ("continuous", "count"):
             raise ValueError(
                 f"outcome_type must be 'continuous' or 'count', not {self.outcome_type!r}. "
@@ -94,16 +115,17 @@ class SuperLearnerRegressor(RegressorMixin, SuperLearner):
         """The kind of outcome that the settings imply."""
         return "count" if self.method == "poisson" else self.outcome_type
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Features) -> Array:
         """Predicted means, of shape (n_samples,)."""
         return self._predict(X)[:, 0]
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Features, y: Values, sample_weight: Values | None = None) -> float:
         """R² of the predictions."""
         self._check_rows(X, y, sample_weight)
         return super().score(X, y, sample_weight)
 
 
+@stored_ensemble("Classifier")
 class SuperLearnerClassifier(ClassifierMixin, SuperLearner):
     """The best cross-validated convex combination of classifiers, for two or more classes.
 
@@ -121,7 +143,13 @@ class SuperLearnerClassifier(ClassifierMixin, SuperLearner):
         As for :class:`SuperLearnerRegressor`. Of two classes, the later one is predicted.
     """
 
-    def read(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Data:
+    def read(
+        self,
+        X: Features,
+        y: Values,
+        sample_weight: Values | None = None,
+        groups: Values | None = None,
+    ) -> Data:
         y = _one_column(y)
         labels = np.asarray(y)
         if (
@@ -138,8 +166,8 @@ class SuperLearnerClassifier(ClassifierMixin, SuperLearner):
     @property
     def classes_(self) -> Array:
         check_is_fitted(self)
-        assert self._outcome.classes is not None
-        return self._outcome.classes
+        assert self._classes is not None
+        return self._classes
 
     def _check_folds(self, data: Data, splits: Any) -> list[str]:
         strata, live = data.outcome.strata(), data.weight > 0
@@ -158,19 +186,187 @@ class SuperLearnerClassifier(ClassifierMixin, SuperLearner):
             for code in sorted(absent)
         ]
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Features) -> Array:
         """Probabilities of shape (n_samples, n_classes), in the order of ``classes_``."""
-        predictions = self._predict(X)
-        return (
-            np.hstack([1 - predictions, predictions]) if predictions.shape[1] == 1 else predictions
-        )
+        return class_probabilities(self._predict(X))
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Features) -> Array:
         """The most probable class of each row."""
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Features, y: Values, sample_weight: Values | None = None) -> float:
         """The share of rows whose most probable class is right."""
         self._check_rows(X, y, sample_weight)
         return super().score(X, y, sample_weight)
+
+
+@stored_ensemble("Survival", "censoring_learners censoring=censoring_")
+class SuperLearnerSurvival(SuperLearner):
+    """The best cross-validated convex combination of survival curves.
+
+    ``y`` is ``censored(time, event, entry=None)``, or scikit-survival's structured array.
+
+    Parameters
+    ----------
+    learners : str, list or dict, default="default"
+        A preset, learners from ``superlearner.survival``, scikit-survival estimators, or
+        classifiers, which become discrete-time hazard models.
+    method : {"brier", "discrete"}, optional
+        The mixture, or the single learner, with the least censoring-weighted Brier score.
+    cv, n_jobs, random_state, categorical, cache
+        As for :class:`SuperLearnerRegressor`. Folds are balanced on the events.
+    censoring_learners : str, list, dict or None, default="fast"
+        The library for the censoring curve. None skips it; the event curve does not change.
+
+    Attributes
+    ----------
+    times_ : ndarray of shape (n_times,)
+        Where the curves are held: every event time, or 64 quantiles of the times.
+    censoring_ : SuperLearnerSurvival or None
+        The ensemble for the time to censoring; None if skipped, or if no row is censored.
+    weights_, cv_risk_, failures_, oof_predictions_
+        As for :class:`SuperLearnerRegressor`. The risk is the mean Brier score over ``times_``.
+    """
+
+    _libraries = ("learners", "censoring_learners")
+    _preset = staticmethod(survival_library)
+
+    def __init__(
+        self,
+        learners: Learners = "default",
+        method: str | None = None,
+        cv: Folds | None = None,
+        n_jobs: int | None = -1,
+        random_state: Seed = 0,
+        categorical: ColumnNames | None = None,
+        cache: FilePath | None = None,
+        censoring_learners: Learners | None = "fast",
+    ) -> None:
+        super().__init__(learners, method, cv, n_jobs, random_state, categorical, cache)
+        self.censoring_learners = censoring_learners
+
+    def read(
+        self,
+        X: Features,
+        y: Values,
+        sample_weight: Values | None = None,
+        groups: Values | None = None,
+    ) -> Data:
+        return read_data(
+            X, y, sample_weight, groups, outcome_type="censored", categorical=self.categorical
+        )
+
+    def _check_folds(self, data: Data, splits: Any) -> list[str]:
+        if self.cv is not None and not leaves_one_out(data, splits):
+            require_spread(data, splits, "a censored outcome")
+        return []
+
+    def fit(
+        self,
+        X: Features,
+        y: Values,
+        sample_weight: Values | None = None,
+        groups: Values | None = None,
+    ) -> Self:
+        """Fit the ensembles for the event curve and the censoring curve."""
+        super().fit(X, y, sample_weight, groups)
+        self.censoring_: SuperLearnerSurvival | None = None
+        if self.censoring_learners is not None and _has_censoring(y):
+            settings = clone(self).get_params(deep=False) | {"learners": self.censoring_learners}
+            self.censoring_ = _Censoring(**settings | {"censoring_learners": None})
+            self.censoring_.fit(X, y, sample_weight, groups)
+        return self
+
+    @property
+    def _grid(self) -> Grid:
+        check_is_fitted(self)
+        assert self._fitted.method.family.grid is not None
+        return self._fitted.method.family.grid
+
+    @property
+    def times_(self) -> Array:
+        return self._grid.times
+
+    def predict_survival(self, X: Features, times: Values | None = None) -> Array:
+        """``P(T > t | X)``, of shape (n_samples, n_times); level beyond the last event time."""
+        return self._grid.interpolate(self._predict(X), self._grid.read_times(times))
+
+    def predict(self, X: Features) -> Array:
+        """A risk score: the expected time lost to the event by the last event time."""
+        return self._grid.time_lost(self._predict(X))
+
+    def score(self, X: Features, y: Values, sample_weight: Values | None = None) -> float:
+        """Minus the censoring-weighted Brier score, averaged over ``times_``."""
+        self._check_rows(X, y, sample_weight)
+        curves = self._predict(X)
+        weight = RowReader(len(curves)).weights(sample_weight)
+        outcome = read_data(np.zeros((len(curves), 1)), y, outcome_type="censored").outcome
+        return -self._fitted.method.risk(outcome.values, curves, weight)
+
+    def plot_survival(self, X: Features, ax: Any = None) -> Any:
+        """Plot the predicted curve of each row of ``X``; returns the axes."""
+        labels = getattr(X, "index", None)
+        labels = None if callable(labels) else labels
+        return survival_plots.curves(self._grid, self._predict(X), labels, ax)
+
+    def plot_calibration(self, horizon: float, bins: int = 5, ax: Any = None) -> Any:
+        """Plot observed against out-of-fold predicted risk by ``horizon``; returns the axes."""
+        grid, record = self._grid, self._record("plot_calibration")
+        predictions, y, weight = record.stack
+        check_horizon(horizon, y[weight > 0])
+        y = at_horizon(y, horizon)
+        curves = self._fitted.method.combine(predictions, self.weights_.to_numpy())
+        risk = 1 - grid.interpolate(curves, np.array([horizon], float))[:, 0]
+        return survival_plots.calibration(risk, y, weight, record.units, horizon, bins, ax)
+
+
+@stored_ensemble("Censoring", "censoring_learners censoring=censoring_")
+class _Censoring(SuperLearnerSurvival):
+    """The same ensemble, with censoring as its event."""
+
+    def _check_folds(self, data: Data, splits: Any) -> list[str]:
+        return []  # A fold without censoring is no fault.
+
+    def read(
+        self,
+        X: Features,
+        y: Values,
+        sample_weight: Values | None = None,
+        groups: Values | None = None,
+    ) -> Data:
+        data = super().read(X, y, sample_weight, groups)
+        values = reverse(data.outcome.values)
+        return replace(data, outcome=Censored(values, curve_family(Grid.of(values))))
+
+
+def load(path: FilePath, trusted: Collection[str] = ()) -> SuperLearner:
+    """Open an ensemble that ``save`` or ``superlearner fit --save`` wrote.
+
+    A pickle opens too, from this release or an earlier one, if its name ends in ``.pkl``,
+    ``.pickle`` or ``.joblib``. Unlike a saved model, a pickle can run any code.
+
+    Parameters
+    ----------
+    path : str or path
+    trusted : list of str, optional
+        Classes and functions of outside learners that may be rebuilt, beyond scikit-learn's and
+        xgboost's. The error that refuses a file lists them.
+
+    Returns
+    -------
+    SuperLearnerRegressor, SuperLearnerClassifier or SuperLearnerSurvival
+
+    Examples
+    --------
+    >>> X, y = np.arange(40).reshape(20, 2), np.arange(20)
+    >>> SuperLearnerRegressor("fast").fit(X, y).save("model.sl")
+    >>> load("model.sl").predict([[10, 11]]).round()
+    array([5.])
+    """
+    return load_model(path, [trusted] if isinstance(trusted, str) else trusted)
+
+
+# A pickle names its class by module, and the public one is here to stay.
+for _kind in (SuperLearnerRegressor, SuperLearnerClassifier, SuperLearnerSurvival):
+    _kind.__module__ = "superlearner"

@@ -11,7 +11,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import KFold
 
 import vim
-from superlearner.core.outcome import CONTINUOUS
+from superlearner.data.outcome import CONTINUOUS
 from superlearner.measures import AverageValue, Sample
 from tests.reference import load
 

@@ -10,6 +10,7 @@ from sklearn.model_selection import KFold
 import vim
 from benchmarks.simulation import importance as study
 from benchmarks.simulation import runner
+from superlearner.measures import Estimate
 from tests.helpers import linear_data
 from tests.reference import load
 
@@ -179,8 +180,9 @@ def test_under_weights_the_guard_allows_for_the_noise_of_training():
     unlikeness = np.sum((full - reduced) ** 2) / (full @ full + reduced @ reduced)
     noise = unlikeness**0.5 * np.linalg.norm(full - reduced - half_full + half_reduced)
     (contrast,), row = result.contrasts, result.to_frame().iloc[0]
-    sides = [replace(side, changes=np.zeros(1)) for side in (contrast.full, contrast.reduced)]
-    result.contrasts = [replace(contrast, full=sides[0], reduced=sides[1])]
+    gains = contrast.gains
+    steady = replace(gains, full=Estimate(gains.full.value), reduced=Estimate(gains.reduced.value))
+    result.contrasts = [replace(contrast, gains=steady)]
     plain = result.to_frame().iloc[0]
     assert row["ci_high"] - plain["ci_high"] == pytest.approx(noise)
     assert 0 < row["ci_low"] < plain["ci_low"] and row["p_value"] == plain["p_value"]

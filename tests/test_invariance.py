@@ -163,10 +163,9 @@ def test_one_table_gives_one_answer_and_one_prediction_in_any_file(tmp_path_fact
         assert_allclose(
             printed(command(f"{line} --out -"))[NUMBERS], expected, 1e-5, 1e-8, err_msg=name
         )
-        model = folder / "model.pkl"
-        command(
-            f"fit '{folder / name}' --outcome y --outcome-type continuous {options} --save '{model}'"
-        )
+        model = folder / "model.sl"
+        line = f"fit '{folder / name}' --outcome y --outcome-type continuous {options}"
+        command(f"{line} --save '{model}'")
         found = printed(command(f"predict '{model}' '{folder / other}'"))["prediction"]
         assert_allclose(found, predicted, 1e-5, err_msg=f"{name}, {other}")
 

@@ -1,7 +1,6 @@
 """Clusters, caches and interruptions."""
 
 import os
-import pickle
 import signal
 import subprocess
 import sys
@@ -9,7 +8,7 @@ import threading
 import time
 from concurrent.futures import CancelledError
 from contextlib import closing
-from itertools import islice
+from itertools import count
 from pathlib import Path
 
 import joblib
@@ -26,9 +25,10 @@ from threadpoolctl import threadpool_info
 
 import vim
 from superlearner import SuperLearnerRegressor, library
-from superlearner.core import crew, crossfit, workers
-from superlearner.core.table import Table
-from tests.helpers import Broken, Logged, linear_data, messy_data
+from superlearner.crossfit import workers
+from superlearner.data.table import Table
+from superlearner.learners.progress import step
+from tests.helpers import Logged, linear_data, messy_data
 
 ROOT = Path(__file__).parents[1]
 
@@ -78,7 +78,7 @@ def test_the_table_is_not_sent_with_every_task(cluster, monkeypatch):
 def test_only_a_long_run_announces_its_size(capsys, monkeypatch):
     vim.importance(*linear_data(), learner=Ridge())
     assert not capsys.readouterr().err
-    monkeypatch.setattr(crossfit, "_LONG_FITS", 50)
+    monkeypatch.setattr("superlearner.crossfit.tasks._LONG_FITS", 50)
     vim.importance(*linear_data(), learner=Ridge())
     assert "0/60" in capsys.readouterr().err
 
@@ -92,24 +92,19 @@ def test_a_dask_worker_may_die_part_way(cluster, tmp_path):
     assert_same(result, serial, exact=False)
 
 
-@pytest.fixture
-def processes(monkeypatch):
-    """A started pool, which even the smallest run will use."""
-    monkeypatch.setattr(crew, "_PROBE_SECONDS", 0)
-    monkeypatch.setattr(crew, "_WORTH_PROCESSES", 0)
-    pool, size = crew._borrow(1)
-    pool.submit(crew.step).result()
-    monkeypatch.setattr(crew, "_idle", {os.getpid(): (pool, size)})
-    yield pool
-    pool.shutdown(kill_workers=True)
-
-
-def test_local_processes_give_the_serial_numbers(processes, tmp_path):
+def test_local_processes_give_the_serial_numbers(tmp_path, monkeypatch):
+    monkeypatch.setattr(workers, "_WORTH_PROCESSES", 0)
     X, y = messy_data(200)
     learners = library("fast") | {"logged": Logged(tmp_path / "log")}
     result = vim.importance(X, y, ["site"], learner=learners, n_jobs=2)
     assert len(set((tmp_path / "log").read_text().split())) > 1
     assert_same(result, vim.importance(X, y, ["site"], learner=learners, n_jobs=1))
+
+
+def test_a_small_run_starts_no_workers(monkeypatch):
+    monkeypatch.setattr(workers, "Parallel", lambda *_, **__: pytest.fail("workers were started"))
+    monkeypatch.setattr(workers, "perf_counter", count(0, 0.01).__next__)  # Whatever the machine.
+    assert len(vim.importance(*linear_data(), learner=Ridge(), n_jobs=2).keys) > 1
 
 
 class Counted:
@@ -268,7 +263,7 @@ def test_cancelled_tasks_are_sent_again():
             raise CancelledError
         return number
 
-    tasks = [crew.Task(work, (number,)) for number in range(8)]
+    tasks = [workers.Task(work, (number,)) for number in range(8)]
     with joblib.parallel_config(backend="threading"):
         assert list(workers.run_tasks(tasks, 2, True, ignore)) == list(range(8))
     assert cancelled
@@ -282,14 +277,14 @@ def test_ending_a_run_stops_its_threads_part_way_and_frees_their_blas_limit():
             begun.set()
             may_go.wait(60)
             ends.append("went on")
-            crew.step()
+            step()
             ends.append("finished")
 
     def blas_threads():
         return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
     before = set(threading.enumerate())
-    tasks = [crew.Task(begun.wait, (60,)), crew.Task(long, ())]
+    tasks = [workers.Task(begun.wait, (60,)), workers.Task(long, ())]
     usual = blas_threads()
     with workers.one_thread(), closing(workers.run_tasks(tasks, 2, True, ignore)) as results:
         assert next(results) and blas_threads() == {1}
@@ -301,61 +296,23 @@ def test_ending_a_run_stops_its_threads_part_way_and_frees_their_blas_limit():
 
 def test_workers_do_not_run_far_ahead_of_their_results_use():
     started = []
-    tasks = [crew.Task(started.append, (number,)) for number in range(200)]
+    tasks = [workers.Task(started.append, (number,)) for number in range(200)]
     for used, _ in enumerate(workers.run_tasks(tasks, 2, True, ignore)):
         time.sleep(0.001)
-        assert len(started) <= used + 6
+        assert len(started) <= used + 2 * workers._TASKS_EACH
     assert len(started) == 200
 
 
-def test_progress_counts_each_fit_once_and_errors_arrive_in_order():
+def test_progress_counts_each_fit_once_and_an_error_reaches_the_caller():
     def work(number):
-        crew.step(2)
+        step(2)
+        step(3)
         return 1 / number
 
     counted = []
-    tasks = [crew.Task(work, (number,), 5) for number in (4, 2, 1)]
+    tasks = [workers.Task(work, (number,), 5) for number in (4, 2, 1)]
     assert list(workers.run_tasks(tasks, 2, True, counted.append)) == [0.25, 0.5, 1]
     assert sum(counted) == 15
-    results = workers.run_tasks([*tasks, crew.Task(work, (0,))], 2, True, counted.append)
-    assert list(islice(results, 3)) == [0.25, 0.5, 1]
+    results = workers.run_tasks([*tasks, workers.Task(work, (0,))], 2, True, counted.append)
     with pytest.raises(ZeroDivisionError):
-        next(results)
-
-
-def test_a_spare_task_runs_only_on_an_idle_worker_and_may_fail():
-    def results(others, spare, jobs):
-        spared.clear()
-        tasks = [*others, crew.Task(lambda: spared.set() or spare(), (), spare=True)]
-        return list(workers.run_tasks(tasks, jobs, True, ignore))
-
-    spared = threading.Event()
-    quick, waiting = crew.Task(str, (1,)), crew.Task(spared.wait, (60,))
-    assert results([quick], lambda: "ran", 1) == ["1", None]
-    assert results([quick, crew.Task(time.sleep, (0.1,))], lambda: "ran", 2) == ["1", None, None]
-    assert results([waiting], lambda: "ran", 2) == [True, "ran"]
-    assert results([waiting], lambda: 1 / 0, 2) == [True, None]
-    with joblib.parallel_config(backend="threading"):
-        assert results([quick], lambda: "ran", 1) == ["1", None]
-        assert results([quick], lambda: "ran", 2) == ["1", "ran"]
-        assert results([quick], threading.Lock, 2) == ["1", None]
-
-
-def test_refitting_on_a_spare_worker_changes_nothing(monkeypatch):
-    X, y = messy_data(400)
-    X["dose"] *= -1
-    # It earns no weight and fails only on all the rows, so a serial fit never sees it fail.
-    learners = library() | {"unused": Broken(rows=400)}
-    serial = SuperLearnerRegressor(learners, n_jobs=1).fit(X, y)
-    monkeypatch.setattr(crew.Crew, "_is_idle", lambda self: True)
-    spared = SuperLearnerRegressor(learners, n_jobs=1).fit(X, y)
-    assert serial.weights_["unused"] == 0 and not spared.failures_
-    assert np.array_equal(serial.predict(X), spared.predict(X))
-    assert len(pickle.dumps(spared)) < 1.05 * len(pickle.dumps(serial))
-
-
-def test_a_run_survives_its_idle_processes_having_been_killed(processes):
-    assert processes.submit(os._exit, 1).exception()
-    tasks = [crew.Task(lambda: crew.step() or time.sleep(0.2) or os.getpid(), ())] * 3
-    assert list(workers.run_tasks(tasks, 2, False, ignore)) == [os.getpid()] * 3
-    assert not crew._idle
+        list(results)

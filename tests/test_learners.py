@@ -8,7 +8,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.metrics import log_loss
 
 from superlearner import SuperLearnerClassifier, SuperLearnerRegressor
-from superlearner.core.data import read_data
+from superlearner.data.record import read_data
 from superlearner.learners import Additive, Boosting, Forest, Kernel, Linear, training
 from superlearner.learners.guided import Guided
 from superlearner.learners.training import Rows, Training

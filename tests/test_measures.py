@@ -6,7 +6,7 @@ from sklearn import metrics
 
 import vim
 from superlearner import measures as m
-from superlearner.core.outcome import BINARY, CONTINUOUS, Family
+from superlearner.data.outcome import BINARY, CONTINUOUS, Family
 from tests.reference import load
 
 REFERENCE = load("measures")

@@ -21,7 +21,7 @@ from sklearn.linear_model import LinearRegression, PoissonRegressor
 
 import vim
 from superlearner import SuperLearnerRegressor
-from superlearner.plotting import save_plot
+from superlearner.assessment.plotting import save_plot
 
 NAMES = ["<b>x</b>", "$a_1$", "=SUM(A1)"]
 STORED = Path(__file__).parent / "reference" / "version_1"
@@ -86,7 +86,7 @@ def test_a_file_of_version_1_still_gives_its_tables():
     result = vim.load(STORED.with_suffix(".vim"))
     # Paired intervals and the gains show what the file holds, whatever the guard's constants.
     table = replace(result, inference="paired").summarize(summaries=["mean", "slope", "intercept"])
-    table["gain"] = [contrast.difference.gain for contrast in result.contrasts]
+    table["gain"] = [contrast.gains.difference.value for contrast in result.contrasts]
     expected = pd.read_csv(STORED.with_suffix(".csv"))
     assert_frame_equal(table[expected.columns], expected)
     assert "superlearner 0.1.0" in result.report()
@@ -125,16 +125,19 @@ def test_a_pickled_array_is_never_loaded(saved):
 
 
 def test_a_newer_format_asks_for_an_upgrade(saved):
-    with pytest.raises(ValueError, match="format 2.*Upgrade"):
-        vim.load(rewritten(saved, lambda document, _: document.update(version=2)))
+    with pytest.raises(ValueError, match="format 3.*Upgrade"):
+        vim.load(rewritten(saved, lambda document, _: document.update(version=3)))
 
 
-@pytest.mark.filterwarnings("error:This release makes intervals")
-def test_loading_warns_if_intervals_are_now_made_differently(saved, monkeypatch):
-    vim.load(saved)
-    monkeypatch.setattr("vim.contrast.critical_value", lambda level, df: 3.0)
-    with pytest.warns(UserWarning, match="not the one that was saved"):
-        vim.load(saved)
+def test_a_saved_table_outlives_a_change_in_how_intervals_are_made(tmp_path, monkeypatch):
+    result = ANALYSES["shapley"]()
+    result.save(tmp_path / "result.vim")
+    table, leave_out = result.to_frame(level=0.9), result.leave_out()
+    monkeypatch.setattr("vim.inference.guarded._FLOOR", 0.5)
+    loaded = vim.load(tmp_path / "result.vim")
+    assert not result.to_frame(level=0.9).equals(table)
+    assert_frame_equal(loaded.to_frame(level=0.9), table)
+    assert_frame_equal(loaded.leave_out(), leave_out)
 
 
 def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):

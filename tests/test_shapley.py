@@ -14,7 +14,7 @@ from superlearner.learners import Linear
 from superlearner.measures import AUC
 from tests.helpers import linear_data
 from tests.reference import load
-from vim.subsets import Subsets, choose_subsets
+from vim.estimands.subsets import Subsets, choose_subsets
 
 REFERENCE = load("shapley")
 SCORES = np.array(REFERENCE["data"]["predictiveness"])
@@ -85,9 +85,9 @@ def test_a_pairs_contribution_is_the_change_from_leaving_it_out():
     scores, changes = redundant_trio(subsets.members), []
     for pair in subsets.pairs:
         weight = np.where(np.isin(np.arange(len(scores)), pair), 0, subsets.weight)
-        without = Subsets(subsets.members, weight, subsets.pairs, subsets.chance)
+        without = Subsets(subsets.members, weight, subsets.pairs, subsets.probability)
         changes.append((subsets.coefficients - without.coefficients) @ scores)
-    expected = np.transpose(changes) * np.sqrt(1 - subsets.chance)
+    expected = np.transpose(changes) * np.sqrt(1 - subsets.probability)
     assert_allclose(subsets.sampling(scores), expected, atol=1e-12)
 
 

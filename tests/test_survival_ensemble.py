@@ -25,8 +25,9 @@ from superlearner import (
     ensemble_weights,
     screen,
 )
-from superlearner.core.censoring import read_censored
-from superlearner.core.grid import Grid
+from superlearner.data.censoring import read_censored
+from superlearner.data.curves import marginal_curves, pseudo_outcomes
+from superlearner.data.grid import Grid
 from superlearner.learners import CorrelationScreener, Mean
 from superlearner.measures import AUC, Brier
 from superlearner.survival import (
@@ -37,7 +38,6 @@ from superlearner.survival import (
     KaplanMeier,
     SurvivalForest,
 )
-from superlearner.survival.curves import completed, marginal_curves
 from tests.reference import load
 
 
@@ -294,7 +294,7 @@ def test_the_weights_are_those_of_plainly_repeated_least_squares():
     followed = np.maximum(marginal_curves(values, np.ones(300), grid)[1], 0.05)
     guess = np.full(4, 0.25)
     for _ in range(3):
-        filled = completed(values, grid, np.einsum("ilt,l->it", Z, guess), followed)
+        filled = pseudo_outcomes(values, grid, np.einsum("ilt,l->it", Z, guess), followed)
         weights = ensemble_weights(Z.transpose(0, 2, 1).reshape(-1, 4), filled.ravel())
         guess = (guess + 2 * weights) / 3
     assert_allclose(model.weights_, weights, atol=1e-7)

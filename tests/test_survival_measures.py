@@ -6,8 +6,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import ndtr
 
 from superlearner import censored
-from superlearner.core.censoring import read_censored
-from superlearner.core.grid import Grid
+from superlearner.data.censoring import read_censored
+from superlearner.data.curves import kaplan_meier, marginal_curves, pseudo_outcomes
+from superlearner.data.grid import Grid
 from superlearner.measures import (
     AUC,
     R2,
@@ -18,7 +19,6 @@ from superlearner.measures import (
     RestrictedMSE,
     Sample,
 )
-from superlearner.survival.curves import completed, kaplan_meier, marginal_curves
 from tests.reference import load
 
 REFERENCE = load("survival")
@@ -50,7 +50,7 @@ def reference_curves(tau):
     columns = np.searchsorted(DATA["grid"], times, "right") - 1
     before = np.searchsorted(DATA["grid"], times) - 1
     grid, S = Grid.at(times, y), DATA["S"][:, columns]
-    return grid, S, completed(y, grid, S, DATA["G"][:, before])
+    return grid, S, pseudo_outcomes(y, grid, S, DATA["G"][:, before])
 
 
 def test_curve_influence_matches_the_reference():
@@ -74,7 +74,7 @@ def test_measures_match_the_reference(case):
 def uncensored(time, horizon):
     y = rows_of(time, np.ones(len(time)))
     grid = Grid.of(y, [horizon])
-    return grid, completed(y, grid, np.ones((1, len(grid))), np.ones((1, len(grid))))
+    return grid, pseudo_outcomes(y, grid, np.ones((1, len(grid))), np.ones((1, len(grid))))
 
 
 @pytest.mark.parametrize(("n", "digits", "error"), [(300, 1, 1e-12), (1500, 9, 2e-4)])
@@ -107,7 +107,7 @@ def test_completion_by_marginal_curves_averages_to_kaplan_meier():
     grid = Grid.of(y, [8])
     followed = marginal_curves(y, weight, grid)[1]
     wrong = np.linspace(0.9, 0.1, len(grid))[None]
-    mean = np.average(completed(y, grid, wrong, followed), axis=0, weights=weight)
+    mean = np.average(pseudo_outcomes(y, grid, wrong, followed), axis=0, weights=weight)
     assert_allclose(mean, kaplan_meier(y, weight, grid.times))
 
 
@@ -120,7 +120,7 @@ def test_completion_needs_one_right_curve_even_on_a_coarse_grid(event, lost):
     grid = Grid.of(y, [1.0], most=24)
     S = ndtr(event * 0.7 * x[:, None] - np.log(grid.times))
     G = ndtr(lost * 0.7 * x[:, None] + 0.3 - np.log(grid.centres))
-    bias = np.mean(completed(y, grid, S, G)[:, -1] - (T > 1))
+    bias = np.mean(pseudo_outcomes(y, grid, S, G)[:, -1] - (T > 1))
     assert (abs(bias) < 0.004) if event or lost else (abs(bias) > 0.03)
 
 

@@ -11,14 +11,15 @@ from sklearn.model_selection import KFold
 
 import vim
 from superlearner import censored
-from superlearner.core.estimate import Estimate
-from superlearner.core.outcome import CONTINUOUS
+from superlearner.data.outcome import CONTINUOUS
 from superlearner.measures import AUC, R2, Sample
+from superlearner.measures.estimate import Estimate
 from superlearner.survival import Cox, KaplanMeier
 from tests.reference import load
 from vim import TwoPhase
-from vim.augmentation import Augmentation, augmented
-from vim.study import Options, read_study
+from vim.inputs.augmentation import Augmentation, augmented
+from vim.inputs.options import Options
+from vim.inputs.study import read_study
 
 REFERENCE = load("coarsened")
 QUICK = {"learner": LinearRegression(), "n_jobs": 1}

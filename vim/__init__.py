@@ -4,29 +4,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from vim.leave_out import importance, predictiveness
-    from vim.reporting import InferenceWarning
-    from vim.result import Result
-    from vim.saving import load
-    from vim.shapley_values import ShapleyResult, shapley
-    from vim.supplied import importance_from_predictions
-    from vim.trajectories import trajectory
-    from vim.trajectory_result import TrajectoryResult
-    from vim.two_phase import TwoPhase
+    from vim.api import importance, importance_from_predictions, predictiveness, shapley, trajectory
+    from vim.inputs.two_phase import TwoPhase
+    from vim.results.diagnostics import InferenceWarning
+    from vim.results.loading import load
+    from vim.results.result import Result
+    from vim.results.shapley import ShapleyResult
+    from vim.results.trajectory import TrajectoryResult
 
 # Names load on first use, so that the command line's help needs no numerical library.
 _MODULES = {
-    "InferenceWarning": "reporting",
-    "Result": "result",
-    "ShapleyResult": "shapley_values",
-    "TrajectoryResult": "trajectory_result",
-    "TwoPhase": "two_phase",
-    "importance": "leave_out",
-    "importance_from_predictions": "supplied",
-    "load": "saving",
-    "predictiveness": "leave_out",
-    "shapley": "shapley_values",
-    "trajectory": "trajectories",
+    "InferenceWarning": "results.diagnostics",
+    "Result": "results.result",
+    "ShapleyResult": "results.shapley",
+    "TrajectoryResult": "results.trajectory",
+    "TwoPhase": "inputs.two_phase",
+    "importance": "api",
+    "importance_from_predictions": "api",
+    "load": "results.loading",
+    "predictiveness": "api",
+    "shapley": "api",
+    "trajectory": "api",
 }
 __all__ = [
     "InferenceWarning",

@@ -17,7 +17,7 @@ from scipy.special import expit, ndtr
 
 import vim
 from benchmarks.simulation.runner import Cell
-from superlearner.core.arrays import Array
+from superlearner.data.arrays import Array
 
 SIZES = (200, 500, 2000)
 

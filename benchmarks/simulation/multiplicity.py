@@ -10,7 +10,7 @@ from sklearn.linear_model import LinearRegression
 
 import vim
 from benchmarks.simulation.runner import Cell
-from vim.contrast import ADJUSTMENTS
+from vim.inference.limits import ADJUSTMENTS
 
 
 def analyse(rng: np.random.Generator, n: int) -> pd.DataFrame:

@@ -16,7 +16,7 @@ from numpy.random import Generator
 import vim
 from benchmarks.simulation.runner import Cell
 from superlearner import censored
-from superlearner.core.arrays import Array
+from superlearner.data.arrays import Array
 from superlearner.measures import AUC, Brier, CIndex
 from superlearner.survival import KaplanMeier
 

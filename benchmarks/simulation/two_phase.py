@@ -15,7 +15,7 @@ from scipy.special import expit, ndtr
 
 import vim
 from benchmarks.simulation.runner import Cell
-from superlearner.core.arrays import Array
+from superlearner.data.arrays import Array
 from superlearner.measures import AverageValue
 
 # Features, outcome, sampling strata, chances of being observed, and the importance of x1.

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from superlearner.core.arrays import Array
+from superlearner.data.arrays import Array
 from superlearner.learners.base import EncodedLearner
-from superlearner.learners.design import Design, Kept
+from superlearner.learners.encoded_fold import EncodedFold, SelectedColumns
 from superlearner.learners.linear import Linear, affordable
 from superlearner.learners.penalised import working
-from superlearner.learners.terms import Fit, Lines, Path, Term, fit_terms
+from superlearner.learners.terms import Fit, Lines, ModelPath, Term, fit_terms
 
 _MOST_CURVES = 16
 _MOST_PRODUCTS = 24
@@ -46,8 +46,8 @@ class Jumps(Term):
     def expand(self, X: Array) -> Array:
         return (X[self.columns] > self.thresholds[:, None]).astype(float)
 
-    def only(self, kept: Array) -> Term:
-        return replace(self, columns=self.columns[kept], thresholds=self.thresholds[kept])
+    def only(self, selected: Array) -> Term:
+        return replace(self, columns=self.columns[selected], thresholds=self.thresholds[selected])
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +58,8 @@ class Products(Term):
     def expand(self, X: Array) -> Array:
         return (_tamed(X[self.pairs]) - self.centres[:, :, None]).prod(axis=0)
 
-    def only(self, kept: Array) -> Term:
-        return replace(self, pairs=self.pairs[:, kept], centres=self.centres[:, kept])
+    def only(self, selected: Array) -> Term:
+        return replace(self, pairs=self.pairs[:, selected], centres=self.centres[:, selected])
 
 
 def _tamed(X: Array) -> Array:
@@ -80,33 +80,33 @@ class Additive(EncodedLearner):
     def __init__(self, max_columns: int | None = None) -> None:
         self.max_columns = max_columns
 
-    def _fit(self, design: Design, kept: Kept) -> Path:
-        sparse: Fit = Linear().fitted(design, kept).last
-        design = affordable(design, kept)
-        leading = _leading(design, sparse)
-        rest = np.setdiff1d(kept.linear, leading, assume_unique=True)
-        curves = _wanted_curves(design, kept, sparse, leading[:4])
+    def _fit(self, fold: EncodedFold, selected: SelectedColumns) -> ModelPath:
+        sparse: Fit = Linear().fitted(fold, selected).last
+        fold = affordable(fold, selected)
+        leading = _leading(fold, sparse)
+        rest = np.setdiff1d(selected.linear, leading, assume_unique=True)
+        curves = _wanted_curves(fold, selected, sparse, leading[:4])
         # Weak columns share one penalty: it keeps them if they matter together.
         terms = [*sparse.model.terms, *curves, *_lines_for(curves, leading)]
         rest = np.setdiff1d(rest, [curve.column for curve in curves], assume_unique=True)
         if len(rest):
             terms.append(Lines(rest, strictness=1.2))
-        smooth = rich = fit_terms(design, terms, sparse, updates=6)
+        smooth = rich = fit_terms(fold, terms, sparse, updates=6)
 
         for _ in range(2):
-            curves = _wanted_curves(design, kept, rich, leading[:0])
-            products = _wanted_products(design, kept, rich, leading)
-            terms, jumps = _with_jumps(design, rich)
+            curves = _wanted_curves(fold, selected, rich, leading[:0])
+            products = _wanted_products(fold, selected, rich, leading)
+            terms, jumps = _with_jumps(fold, rich)
             if not curves and not products and not jumps:
                 break
-            freedom = sum(rich.freedom)
-            rich = fit_terms(design, [*terms, *jumps, *curves, *products], rich, updates=5)
-            if abs(sum(rich.freedom) - freedom) < 1.5:
+            df = sum(rich.df)
+            rich = fit_terms(fold, [*terms, *jumps, *curves, *products], rich, updates=5)
+            if abs(sum(rich.df) - df) < 1.5:
                 break
-        return Path([smooth.model, rich.model], rich)
+        return ModelPath([smooth.model, rich.model], rich)
 
 
-def _leading(design: Design, sparse: Fit) -> Array:
+def _leading(fold: EncodedFold, sparse: Fit) -> Array:
     """The sparse fit's columns, strongest first."""
     if not sparse.model.terms:
         return np.empty(0, np.intp)
@@ -121,21 +121,23 @@ def _lines_for(curves: list[Spline], present: Array) -> list[Term]:
     return [Lines(absent, separate=True)] if len(absent) else []
 
 
-def _order(design: Design) -> tuple[Array, Array]:
+def _order(fold: EncodedFold) -> tuple[Array, Array]:
     """The columns with enough values to bend, and the order of the rows in each."""
 
     def compute() -> tuple[Array, Array]:
-        columns = np.flatnonzero((design.distinct > 2) & design.encoder.compact)
-        return columns, np.argsort(design.X[columns], axis=1).astype(np.int32)
+        columns = np.flatnonzero((fold.distinct > 2) & fold.encoder.compact)
+        return columns, np.argsort(fold.X[columns], axis=1).astype(np.int32)
 
-    return design.shapes.get("order", compute)
+    return fold.shapes.get("order", compute)
 
 
-def _wanted_curves(design: Design, kept: Kept, fit: Fit, favoured: Array) -> list[Spline]:
+def _wanted_curves(
+    fold: EncodedFold, selected: SelectedColumns, fit: Fit, favoured: Array
+) -> list[Spline]:
     """Splines for the columns along which the residuals still wave."""
-    columns, order = _order(design)
-    usable = np.zeros(len(design.X), bool)
-    usable[kept.linear] = True
+    columns, order = _order(fold)
+    usable = np.zeros(len(fold.X), bool)
+    usable[selected.linear] = True
     usable[[term.column for term in fit.model.terms if isinstance(term, Spline)]] = False
     for term in fit.model.terms:
         if isinstance(term, Jumps):
@@ -143,29 +145,29 @@ def _wanted_curves(design: Design, kept: Kept, fit: Fit, favoured: Array) -> lis
     places = np.flatnonzero(usable[columns])
     if not len(places):
         return []
-    count = min(12, max(design.rows // 8, 2))
-    waves = design.shapes.get(
+    count = min(12, max(fold.rows // 8, 2))
+    waves = fold.shapes.get(
         "waves",
         lambda: np.cos(
-            np.outer(np.arange(design.rows) + 0.5, np.arange(2, count + 2)) * (np.pi / design.rows)
+            np.outer(np.arange(fold.rows) + 0.5, np.arange(2, count + 2)) * (np.pi / fold.rows)
         ),
     )
-    residual = working(design, fit.scores)[1]
+    residual = working(fold, fit.scores)[1]
     energy = sum((column[order[places]] @ waves) ** 2 for column in residual.T)
     energy = energy * (2 * residual.shape[1] / (np.vdot(residual, residual) + 1e-300))
-    freedom = np.arange(1, count + 1) * residual.shape[1]
-    evidence = ((energy.cumsum(axis=1) - freedom) / np.sqrt(2 * freedom)).max(axis=1)
+    df = np.arange(1, count + 1) * residual.shape[1]
+    evidence = ((energy.cumsum(axis=1) - df) / np.sqrt(2 * df)).max(axis=1)
     bar = 2.0 + 0.7 * np.log(len(places))
     evidence[np.isin(columns[places], favoured)] += bar
     best = np.argsort(-evidence, kind="stable")[:_MOST_CURVES]
     wanted = columns[places[best[evidence[best] > bar]]]
-    return [design.shapes.get(("spline", c), lambda c=c: _spline(design, c)) for c in wanted]  # type: ignore[misc]
+    return [fold.shapes.get(("spline", c), lambda c=c: _spline(fold, c)) for c in wanted]  # type: ignore[misc]
 
 
-def _spline(design: Design, column: int) -> Spline:
-    ordered = design.ordered[column].astype(float)
-    count = int(np.clip(2 * design.information ** (1 / 3), 10, 24))
-    if design.distinct[column] <= count + 2:
+def _spline(fold: EncodedFold, column: int) -> Spline:
+    ordered = fold.ordered[column].astype(float)
+    count = int(np.clip(2 * fold.information ** (1 / 3), 10, 24))
+    if fold.distinct[column] <= count + 2:
         knots = np.unique(ordered)[1:-1]
     else:  # Cosine spacing puts knots in the tails too.
         shares = (1 - np.cos(np.pi * np.arange(1, count + 1) / (count + 1))) / 2
@@ -174,8 +176,8 @@ def _spline(design: Design, column: int) -> Spline:
         knots = knots[(knots > ordered[0]) & (knots < ordered[-1])]
     if not len(knots):
         knots = np.array([(ordered[0] + ordered[-1]) / 2])
-    values = _hinges(design.X[column], knots)
-    gram = (values * design.weight) @ values.T / design.size
+    values = _hinges(fold.X[column], knots)
+    gram = (values * fold.weight) @ values.T / fold.size
     line = np.linalg.solve(gram[:2, :2] + 1e-12 * np.eye(2), gram[:2, 2:])
     bends = gram[2:, 2:] - gram[2:, :2] @ line
     scale = np.maximum(bends.diagonal(), 1e-9 * gram.diagonal()[2:] + 1e-30) ** -0.5
@@ -183,18 +185,20 @@ def _spline(design: Design, column: int) -> Spline:
     return Spline(int(column), knots, rotation, strictness=1.3)
 
 
-def _wanted_products(design: Design, kept: Kept, fit: Fit, leading: Array) -> list[Term]:
+def _wanted_products(
+    fold: EncodedFold, selected: SelectedColumns, fit: Fit, leading: Array
+) -> list[Term]:
     """Products whose score tests stand out among all the pairs tried."""
-    columns = np.union1d(design.strongest(kept.linear, _PAIRED_COLUMNS), leading[:8])
+    columns = np.union1d(fold.strongest(selected.linear, _PAIRED_COLUMNS), leading[:8])
     if len(columns) < 2:
         return []
-    weight, residual = working(design, fit.scores)
-    X = _tamed(design.X[columns])
+    weight, residual = working(fold, fit.scores)
+    X = _tamed(fold.X[columns])
     centres = X @ weight / weight.sum()
     X -= centres[:, None]
     score = sum(((X * column) @ X.T) ** 2 for column in residual.T)
     # What the strongest lines already explain of a product cannot help, nor add to the noise.
-    lines = design.X[leading[:3]].T.astype(float)
+    lines = fold.X[leading[:3]].T.astype(float)
     root = np.sqrt(weight)[:, None]
     directions = np.linalg.qr((lines - weight @ lines / weight.sum()) * root)[0] * root
     shared = sum(((X * direction) @ X.T) ** 2 for direction in directions.T)
@@ -218,28 +222,26 @@ def _wanted_products(design: Design, kept: Kept, fit: Fit, leading: Array) -> li
     )
 
 
-def _with_jumps(design: Design, fit: Fit) -> tuple[list[Term], list[Term]]:
+def _with_jumps(fold: EncodedFold, fit: Fit) -> tuple[list[Term], list[Term]]:
     """The fit's terms less the splines that a few jumps describe better, and those jumps."""
-    if design.y.shape[1] > 1:
+    if fold.y.shape[1] > 1:
         return fit.model.terms, []
-    weight, residual = working(design, fit.scores)
-    columns, order = _order(design)
-    slopes = np.zeros(len(design.X))
+    weight, residual = working(fold, fit.scores)
+    columns, order = _order(fold)
+    slopes = np.zeros(len(fold.X))
     for term, coefficients in zip(fit.model.terms, fit.model.coefficients, strict=True):
         if isinstance(term, Lines):
             slopes[term.columns] += coefficients[:, 0]
     terms, jumping, thresholds = [], [], []
-    for term, coefficients, freedom in zip(
-        fit.model.terms, fit.model.coefficients, fit.freedom, strict=True
-    ):
-        if isinstance(term, Spline) and freedom > 1.5 and design.distinct[term.column] > 12:
-            x = design.X[term.column]
-            curve = coefficients[:, 0] @ term.expand(design.X) + slopes[term.column] * x
+    for term, coefficients, df in zip(fit.model.terms, fit.model.coefficients, fit.df, strict=True):
+        if isinstance(term, Spline) and df > 1.5 and fold.distinct[term.column] > 12:
+            x = fold.X[term.column]
+            curve = coefficients[:, 0] @ term.expand(fold.X) + slopes[term.column] * x
             curve -= curve @ weight / weight.sum()
             rows = order[np.searchsorted(columns, term.column)]
             partial = residual[:, 0] + weight * curve
             found, explained = _segment(x[rows], partial[rows], weight[rows], fit.dispersion)
-            smooth = (2 * partial - weight * curve) @ curve / fit.dispersion - 2 * (freedom + 1)
+            smooth = (2 * partial - weight * curve) @ curve / fit.dispersion - 2 * (df + 1)
             if found and explained - _JUMP_COST * len(found) > smooth:
                 jumping += [term.column] * len(found)
                 thresholds += found

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
-from superlearner.core.arrays import Array, Columns
-from superlearner.learners.design import Design, Kept
+from superlearner.data.arrays import Array, Columns
+from superlearner.learners.alone import Standalone
+from superlearner.learners.encoded_fold import EncodedFold, SelectedColumns
 from superlearner.learners.encoding import Encoder
 from superlearner.learners.training import Rows, Training
 
@@ -21,7 +21,7 @@ class Model(Protocol):
         """Predictions of shape (rows, variants, outputs); one variant stands for all."""
 
 
-class Learner(BaseEstimator):
+class Learner(Standalone):
     """A member of a library. One fit may yield several candidates, named by ``variants``."""
 
     variants: ClassVar[tuple[str, ...]] = ("",)
@@ -67,45 +67,49 @@ class EncodedLearner(Learner):
     log: bool = False
 
     def learn(self, training: Training, columns: Columns) -> Model:
-        design, kept = training.keep(columns, self.max_columns)
-        design = (self.log and design.logged) or design
-        if not all(map(len, self._inputs(kept))):
+        fold, selected = training.select(columns, self.max_columns)
+        fold = (self.log and fold.logged) or fold
+        if not all(map(len, self._inputs(selected))):
             return Constant(training.mean)
-        model = self.fitted(design, kept)
-        return design.fits.get((id(model), "decoded"), lambda: Decoded(design, model))
+        model = self.fitted(fold, selected)
+        return fold.fits.get((id(model), "decoded"), lambda: Decoded(fold, model))
 
-    def fitted(self, design: Design, kept: Kept) -> Any:
+    def fitted(self, fold: EncodedFold, selected: SelectedColumns) -> Any:
         """This learner's model, fitted once however many learners and feature sets ask.
 
         The model of all columns also serves any set that has every column which it used.
         """
-        if kept.whole is not None and kept.allowed[self._used(design, kept.whole)].all():
-            kept = kept.whole
-        settings = tuple(v for name, v in vars(self).items() if name not in ("max_columns", "log"))
-        key = (type(self), settings, *(columns.tobytes() for columns in self._inputs(kept)))
-        return design.fits.get(key, lambda: self._fit(design, kept))
+        if selected.whole is not None and selected.allowed[self._used(fold, selected.whole)].all():
+            selected = selected.whole
+        settings = tuple(
+            value
+            for name, value in vars(self).items()
+            if name not in ("max_columns", "log") and not name.endswith("_")
+        )
+        key = (type(self), settings, *(columns.tobytes() for columns in self._inputs(selected)))
+        return fold.fits.get(key, lambda: self._fit(fold, selected))
 
-    def _inputs(self, kept: Kept) -> tuple[Array, ...]:
+    def _inputs(self, selected: SelectedColumns) -> tuple[Array, ...]:
         """The columns on which the fit depends."""
-        return (kept.linear,)
+        return (selected.linear,)
 
-    def _used(self, design: Design, kept: Kept) -> Array:
+    def _used(self, fold: EncodedFold, selected: SelectedColumns) -> Array:
         """The columns that the fitted model reads."""
-        return kept.linear
+        return selected.linear
 
-    def _fit(self, design: Design, kept: Kept) -> EncodedModel:
+    def _fit(self, fold: EncodedFold, selected: SelectedColumns) -> EncodedModel:
         raise NotImplementedError
 
 
 class Decoded:
     """A model of encoded rows and a standardised outcome, as one of table rows."""
 
-    def __init__(self, design: Design, model: EncodedModel) -> None:
-        self.encoder: Encoder = design.encoder
-        self.link, self.model = design.link, model
-        if design.link.logged:
+    def __init__(self, fold: EncodedFold, model: EncodedModel) -> None:
+        self.encoder: Encoder = fold.encoder
+        self.link, self.model = fold.link, model
+        if fold.link.logged:
             # The mean of the logs understates the log of the mean; match the training mean.
-            sample = design.thinned(5000)
+            sample = fold.thinned(5000)
             observed, fitted = (
                 self.link.outcome(sample.y),
                 self.link.outcome(model.means(sample.X)[-1]),

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from superlearner.core.arrays import Array, blocks, random_stream
-from superlearner.core.table import Table
+from superlearner.data.arrays import Array, blocks, random_stream
+from superlearner.data.table import Table
 
 MOST_INDICATORS = 64
 _FEW_LEVELS = 4
@@ -25,7 +25,7 @@ def common_slots(counts: Array, most: int) -> Array:
 
 
 @dataclass(frozen=True)
-class _Category:
+class Category:
     position: int
     indicated: Array
     effects: Array  # (encoded columns, slots): shrunken outcome means, for many levels
@@ -47,7 +47,7 @@ class Encoder:
         highest, lowest = (f.reduce(values, axis=0)[self._numeric] for f in (np.fmax, np.fmin))
         self._learn_scales(sample, np.nan_to_num(lowest), np.nan_to_num(highest))
         self._gappy = self._numeric[np.isnan(values.min(axis=0))[self._numeric]]
-        self._categories: list[_Category] = []
+        self._categories: list[Category] = []
 
         source = [*self._numeric, *self._gappy]
         linear, compact = [True] * len(source), [True] * len(source)
@@ -114,14 +114,14 @@ class Encoder:
 
 def _learn_category(
     position: int, codes: Array, size: int, y: Array, weight: Array
-) -> tuple[_Category, int]:
+) -> tuple[Category, int]:
     slot = slots(codes)
     counts = np.bincount(slot, weight, size)
     levels = np.count_nonzero(counts)
     indicated = common_slots(counts, MOST_INDICATORS if levels > 2 else 1)
     averaged = levels > (_FEW_LEVELS if y.shape[1] == 1 else MOST_INDICATORS)
     effects = _effects(slot, size, y, weight, True) if averaged else np.empty((0, size))
-    return _Category(position, indicated, effects), int(levels)
+    return Category(position, indicated, effects), int(levels)
 
 
 def _effects(slot: Array, size: int, y: Array, weight: Array, used: Array | bool) -> Array:

@@ -11,17 +11,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from superlearner.core.arrays import Array, Columns
+from superlearner.data.arrays import Array, Columns
 from superlearner.learners.additive import Additive
 from superlearner.learners.base import Constant, Decoded, Learner, Model
-from superlearner.learners.design import Design, Kept, Link
+from superlearner.learners.encoded_fold import EncodedFold, Link, SelectedColumns
 from superlearner.learners.linear import affordable
-from superlearner.learners.terms import Path, Term, TermModel, fit_terms
+from superlearner.learners.terms import ModelPath, Term, TermModel, fit_terms
 from superlearner.learners.training import Training
 
 
 @dataclass(frozen=True, eq=False)
-class _Remaining(Term):
+class Remaining(Term):
     """The full model with the left-out columns at their medians, plus their expected effect."""
 
     full: TermModel
@@ -42,28 +42,32 @@ class Guided(Learner):
     """The additive model of all columns, reduced to a feature set."""
 
     def learn(self, training: Training, columns: Columns) -> Model:
-        design, kept = training.keep(columns)
-        if not kept.allowed.any():
+        fold, selected = training.select(columns)
+        if not selected.allowed.any():
             return Constant(training.mean)
-        if kept.whole is None or design.y.shape[1] > 1 or kept.allowed[kept.whole.linear].all():
-            return Decoded(design, Path(Additive().fitted(design, kept).models[-1:]))
-        full = Additive().fitted(design, kept.whole).models[-1]
-        reduced = _reduce(affordable(design, kept), replace(kept, whole=None), full)
-        return Decoded(design, Path([reduced]))
+        if (
+            selected.whole is None
+            or fold.y.shape[1] > 1
+            or selected.allowed[selected.whole.linear].all()
+        ):
+            return Decoded(fold, ModelPath(Additive().fitted(fold, selected).models[-1:]))
+        full = Additive().fitted(fold, selected.whole).models[-1]
+        reduced = _reduce(affordable(fold, selected), replace(selected, whole=None), full)
+        return Decoded(fold, ModelPath([reduced]))
 
 
-def _reduce(design: Design, kept: Kept, full: TermModel) -> TermModel:
-    remaining = _Remaining(full, np.flatnonzero(~kept.allowed))
-    lost = full.scores(design.X) - remaining.expand(design.X).T
-    centre = design.weight @ lost / design.size
-    spread = float(design.weight @ (lost[:, 0] - centre) ** 2 / design.size) ** 0.5
+def _reduce(fold: EncodedFold, selected: SelectedColumns, full: TermModel) -> TermModel:
+    remaining = Remaining(full, np.flatnonzero(~selected.allowed))
+    lost = full.scores(fold.X) - remaining.expand(fold.X).T
+    centre = fold.weight @ lost / fold.size
+    spread = float(fold.weight @ (lost[:, 0] - centre) ** 2 / fold.size) ** 0.5
     if spread < 1e-9:
         return full
     if spread > 0.05:
-        sibling = design.with_outcome((lost - centre) / spread, Link("continuous"))
-        expected = Additive().fitted(sibling, kept).models[-1]
+        sibling = fold.with_outcome((lost - centre) / spread, Link("continuous"))
+        expected = Additive().fitted(sibling, selected).models[-1]
         remaining = replace(remaining, expected=expected, spread=spread)
-    if design.link.kind == "continuous":
-        return TermModel(design.link, [remaining], [np.ones((1, 1))], centre)
+    if fold.link.kind == "continuous":
+        return TermModel(fold.link, [remaining], [np.ones((1, 1))], centre)
     # Averaging over what is left out flattens a logit, so its slope is fitted again.
-    return fit_terms(design, [remaining], updates=3).model
+    return fit_terms(fold, [remaining], updates=3).model

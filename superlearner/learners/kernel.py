@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from superlearner.core.arrays import Array
+from superlearner.data.arrays import Array
 from superlearner.learners.base import EncodedLearner
-from superlearner.learners.design import Design, Kept, Link
+from superlearner.learners.encoded_fold import EncodedFold, Link, SelectedColumns
 from superlearner.learners.penalised import inverse_root
-from superlearner.learners.terms import Lines, Path, Term, TermModel, fit_terms
+from superlearner.learners.terms import Lines, ModelPath, Term, TermModel, fit_terms
 from superlearner.learners.trees import Boosting
 
 _MOST_COLUMNS = 100
@@ -23,11 +23,11 @@ class Space:
     spread: Array
 
     @classmethod
-    def of(cls, design: Design, columns: Array) -> "Space":
-        low, high = design.quartiles(columns).T
+    def of(cls, fold: EncodedFold, columns: Array) -> "Space":
+        low, high = fold.quartiles(columns).T
         width = np.where(high > low, np.maximum(2 * (high - low), 0.1), 2)[:, None]
-        values = np.arcsinh(design.X[columns] / width)
-        two_valued = design.distinct[columns] <= 2
+        values = np.arcsinh(fold.X[columns] / width)
+        two_valued = fold.distinct[columns] <= 2
         spread = np.where(two_valued, np.ptp(values, axis=1) / 2, values.std(axis=1))
         return cls(columns, width, np.maximum(spread, 1e-6)[:, None])
 
@@ -94,49 +94,47 @@ class Kernel(EncodedLearner):
         self.log = log
         self.max_columns = max_columns
 
-    def _inputs(self, kept: Kept) -> tuple[Array, ...]:
-        return (kept.compact,)
+    def _inputs(self, selected: SelectedColumns) -> tuple[Array, ...]:
+        return (selected.compact,)
 
-    def _used(self, design: Design, kept: Kept) -> Array:
-        return Boosting().fitted(design, kept).trees.used
+    def _used(self, fold: EncodedFold, selected: SelectedColumns) -> Array:
+        return Boosting().fitted(fold, selected).trees.used
 
-    def _fit(self, design: Design, kept: Kept) -> Path:
-        gains = Boosting().fitted(design, kept).trees.relevance()
+    def _fit(self, fold: EncodedFold, selected: SelectedColumns) -> ModelPath:
+        gains = Boosting().fitted(fold, selected).trees.relevance()
         useful = np.argsort(-gains, kind="stable")[: min(np.count_nonzero(gains), _MOST_COLUMNS)]
         if not len(useful):
-            return Path([fit_terms(design, []).model])
-        evidence = design.information * design.y.shape[1] ** 0.5
+            return ModelPath([fit_terms(fold, []).model])
+        evidence = fold.information * fold.y.shape[1] ** 0.5
         wanted = int(self.effort * max(1.8 * evidence**0.5, 64))
         count = min(wanted, int(300 * self.effort))
-        space = Space.of(design, kept.compact[useful])
+        space = Space.of(fold, selected.compact[useful])
         metric = np.diag(np.sqrt(gains[useful]))
         for _ in range(self.refinements):
             few = max(count // 2, 48)
-            metric = _refined(design.thinned(20 * few), space, metric, few)
+            metric = _refined(fold.thinned(20 * few), space, metric, few)
         lines = [Lines(space.columns[:20])]
-        return Path([_fit_bumps(design.thinned(40 * wanted), space, metric, count, lines)])
+        return ModelPath([_fit_bumps(fold.thinned(40 * wanted), space, metric, count, lines)])
 
 
 def _fit_bumps(
-    design: Design, space: Space, metric: Array, count: int, others: list[Lines]
+    fold: EncodedFold, space: Space, metric: Array, count: int, others: list[Lines]
 ) -> TermModel:
-    where = metric @ space.locate(design.X)
+    where = metric @ space.locate(fold.X)
     reach = np.sqrt(where.var(axis=1).sum() + 1e-300)
-    points = where[:, design.rng().permutation(design.rows)[:count]] / reach
+    points = where[:, fold.rng().permutation(fold.rows)[:count]] / reach
     whitening = inverse_root(_similarity(points, points) + 1e-6 * np.eye(points.shape[1]))
     bumps = Landmarks(space, metric / reach, points, whitening)
-    return fit_terms(design, [bumps, *others], updates=5 if others else 3).model
+    return fit_terms(fold, [bumps, *others], updates=5 if others else 3).model
 
 
-def _refined(design: Design, space: Space, metric: Array, count: int) -> Array:
+def _refined(fold: EncodedFold, space: Space, metric: Array, count: int) -> Array:
     # Only directions are wanted, and least squares finds them in one step for any outcome.
-    linear = design.with_outcome(design.y, Link("continuous"))
+    linear = fold.with_outcome(fold.y, Link("continuous"))
     model = _fit_bumps(linear, space, metric, count, [])
     if not model.terms:
         return metric
     bumps = model.terms[0]
     assert isinstance(bumps, Landmarks)
-    strengths, directions = np.linalg.eigh(
-        bumps.steepness(design.X[:, :500], model.coefficients[0])
-    )
+    strengths, directions = np.linalg.eigh(bumps.steepness(fold.X[:, :500], model.coefficients[0]))
     return np.sqrt(np.maximum(strengths / (strengths[-1] or 1), 0))[:, None] * directions.T

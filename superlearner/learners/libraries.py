@@ -7,13 +7,13 @@ from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 
-from superlearner.core.arrays import listed
+from superlearner.data.arrays import listed
 from superlearner.learners.additive import Additive
 from superlearner.learners.base import Learner, Mean
 from superlearner.learners.guided import Guided
 from superlearner.learners.kernel import Kernel
 from superlearner.learners.linear import Linear
-from superlearner.learners.outside import Outside
+from superlearner.learners.outside.learner import Outside
 from superlearner.learners.screeners import Screened, Screener
 from superlearner.learners.trees import Boosting, Forest
 

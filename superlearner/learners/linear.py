@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from superlearner.learners.base import EncodedLearner
-from superlearner.learners.design import Design, Kept
-from superlearner.learners.terms import Lines, Path, fit_terms
+from superlearner.learners.encoded_fold import EncodedFold, SelectedColumns
+from superlearner.learners.terms import Lines, ModelPath, fit_terms
 
 
-def affordable(design: Design, kept: Kept) -> Design:
+def affordable(fold: EncodedFold, selected: SelectedColumns) -> EncodedFold:
     """Enough rows to pin down a regression on these columns, and no more."""
-    return design.thinned(100_000 if len(kept.linear) <= 100 else 40_000)
+    return fold.thinned(100_000 if len(selected.linear) <= 100 else 40_000)
 
 
 class Linear(EncodedLearner):
@@ -29,15 +29,15 @@ class Linear(EncodedLearner):
     def __init__(self, max_columns: int | None = None) -> None:
         self.max_columns = max_columns
 
-    def _fit(self, design: Design, kept: Kept) -> Path:
-        design = affordable(design, kept)
-        ridge = fit_terms(design, [Lines(kept.linear)], updates=5)
+    def _fit(self, fold: EncodedFold, selected: SelectedColumns) -> ModelPath:
+        fold = affordable(fold, selected)
+        ridge = fit_terms(fold, [Lines(selected.linear)], updates=5)
         # The best of p useless columns has a z-score squared near 2 log p.
-        strictness = 2 + 1.2 * np.log(len(kept.linear)) / design.y.shape[1] ** 0.5
-        strictness = strictness if design.y.shape[1] == 1 else strictness / 2
+        strictness = 2 + 1.2 * np.log(len(selected.linear)) / fold.y.shape[1] ** 0.5
+        strictness = strictness if fold.y.shape[1] == 1 else strictness / 2
         start = ridge.model.terms[0].penalties / strictness if ridge.model.terms else np.nan
-        candidates = Lines(kept.linear, separate=True, strictness=strictness, penalties=start)
-        chosen = fit_terms(design, [candidates], ridge, updates=12)
+        candidates = Lines(selected.linear, separate=True, strictness=strictness, penalties=start)
+        chosen = fit_terms(fold, [candidates], ridge, updates=12)
         relaxed = [replace(term, strictness=1.0) for term in chosen.model.terms]
-        sparse = fit_terms(design, relaxed, chosen, updates=3)
-        return Path([ridge.model, sparse.model], sparse)
+        sparse = fit_terms(fold, relaxed, chosen, updates=3)
+        return ModelPath([ridge.model, sparse.model], sparse)

@@ -9,9 +9,9 @@ from scipy.stats import chi2
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import lasso_path
 
-from superlearner.core.arrays import Array, Columns
+from superlearner.data.arrays import Array, Columns
 from superlearner.learners.base import Learner, Model
-from superlearner.learners.design import Design
+from superlearner.learners.encoded_fold import EncodedFold
 from superlearner.learners.training import Training
 from superlearner.learners.trees import Forest
 
@@ -24,10 +24,10 @@ class Screener(BaseEstimator):
         raise NotImplementedError
 
 
-def _best(design: Design, encoded: Array, score: Array, keep: int | None) -> Columns:
+def _best(fold: EncodedFold, encoded: Array, score: Array, keep: int | None) -> Columns:
     """Table columns in the order of their best encoded column, if its score is positive."""
     order = np.argsort(-score, kind="stable")
-    ranked = dict.fromkeys(design.encoder.source[encoded[order[score[order] > 0]]].tolist())
+    ranked = dict.fromkeys(fold.encoder.source[encoded[order[score[order] > 0]]].tolist())
     return tuple(sorted(list(ranked)[:keep]))
 
 
@@ -39,12 +39,12 @@ class CorrelationScreener(Screener):
         self.p_value = p_value
 
     def select(self, training: Training, columns: Columns) -> Columns:
-        design = training.design(columns)
-        encoded = design.keep(columns, len(design.X)).linear
+        fold = training.encoded(columns)
+        encoded = fold.select(columns, len(fold.X)).linear
         level = self.p_value if self.p_value is not None else 1.0 if self.keep else 0.1
-        freedom = max(design.y.shape[1] - 1, 1)
-        score = design.correlation_score[encoded] * freedom - chi2.isf(level, freedom)
-        return _best(design, encoded, score, self.keep)
+        df = max(fold.y.shape[1] - 1, 1)
+        score = fold.correlation_score[encoded] * df - chi2.isf(level, df)
+        return _best(fold, encoded, score, self.keep)
 
 
 class LassoScreener(Screener):
@@ -54,21 +54,21 @@ class LassoScreener(Screener):
         self.keep = keep
 
     def select(self, training: Training, columns: Columns) -> Columns:
-        design = training.design(columns).thinned(20_000)
-        encoded = design.keep(columns, len(design.X)).linear
-        root = np.sqrt(design.weight)[:, None]
-        X = design.X[encoded].T.astype(float)
-        X = (X - design.weight @ X / design.size) * root
+        fold = training.encoded(columns).thinned(20_000)
+        encoded = fold.select(columns, len(fold.X)).linear
+        root = np.sqrt(fold.weight)[:, None]
+        X = fold.X[encoded].T.astype(float)
+        X = (X - fold.weight @ X / fold.size) * root
         score = np.zeros(len(encoded))
-        for y in ((design.y - design.mean) * root).T:
+        for y in ((fold.y - fold.mean) * root).T:
             path = lasso_path(X, y, eps=0.02, tol=1e-3)[1]
             used = path != 0
             if self.keep is None:
                 error = ((y[:, None] - X @ path) ** 2).sum(axis=0)
-                bic = design.size * np.log(error) + np.log(design.size) * used.sum(axis=0)
+                bic = fold.size * np.log(error) + np.log(fold.size) * used.sum(axis=0)
                 used = used[:, [bic.argmin()]]
             score = np.maximum(score, used.sum(axis=1))
-        return _best(design, encoded, score, self.keep)
+        return _best(fold, encoded, score, self.keep)
 
 
 class ForestScreener(Screener):
@@ -78,10 +78,10 @@ class ForestScreener(Screener):
         self.keep = keep
 
     def select(self, training: Training, columns: Columns) -> Columns:
-        design = training.design(columns)
-        kept = design.keep(columns, len(design.X))
+        fold = training.encoded(columns)
+        selected = fold.select(columns, len(fold.X))
         return _best(
-            design, kept.compact, Forest(100).fitted(design, kept).trees.relevance(), self.keep
+            fold, selected.compact, Forest(100).fitted(fold, selected).trees.relevance(), self.keep
         )
 
 
@@ -113,5 +113,5 @@ class Screened(Learner):
 
     def learn(self, training: Training, columns: Columns) -> Model:
         key = (type(self.screener), joblib.hash(self.screener.get_params()), columns)
-        kept = training.memo.get(key, lambda: self.screener.select(training, columns))
-        return self.learner.learn(training, kept) if kept else self.featureless(training)
+        selected = training.memo.get(key, lambda: self.screener.select(training, columns))
+        return self.learner.learn(training, selected) if selected else self.featureless(training)

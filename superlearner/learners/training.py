@@ -7,11 +7,11 @@ import numpy as np
 from scipy import sparse
 from scipy.stats import rankdata
 
-from superlearner.core.arrays import Array, Columns, distinct_rows, effective_size, random_stream
-from superlearner.core.canonical import column_order, content_keys, key_sample
-from superlearner.core.outcome import Family
-from superlearner.core.table import Table
-from superlearner.learners.design import Design, Kept, Link, Memo
+from superlearner.data.arrays import Array, Columns, distinct_rows, effective_size, random_stream
+from superlearner.data.canonical import column_order, content_keys, key_sample
+from superlearner.data.outcome import Family
+from superlearner.data.table import Table
+from superlearner.learners.encoded_fold import EncodedFold, Link, Memo, SelectedColumns
 from superlearner.learners.encoding import Encoder
 
 _WIDEST = 2_000
@@ -60,7 +60,7 @@ class Training:
     guided: bool = False  # Whether the present feature set may start from the model of all columns.
     copies: Array | None = None
     memo: Memo = field(default_factory=lambda: Memo(16))
-    _designs: Memo = field(default_factory=lambda: Memo(2))
+    _encodings: Memo = field(default_factory=lambda: Memo(2))
 
     @property
     def units(self) -> Array:
@@ -81,17 +81,19 @@ class Training:
 
     @cached_property
     def is_constant(self) -> bool:
-        return bool(np.ptp(self.y) == 0)
+        return bool((self.y == self.y[0]).all())
 
-    def design(self, columns: Columns) -> Design:
-        """A design that covers ``columns``: usually the one that all feature sets share."""
+    def encoded(self, columns: Columns) -> EncodedFold:
+        """An encoding that covers ``columns``: usually the one that all feature sets share."""
         scope, coarse = self.memo.get(("scope", columns), lambda: self._scope(columns))
-        return self._designs.get((scope.tobytes(), coarse), lambda: self._build(scope, coarse))
+        return self._encodings.get((scope.tobytes(), coarse), lambda: self._build(scope, coarse))
 
-    def keep(self, columns: Columns, most: int | None = None) -> tuple[Design, Kept]:
-        design = self.design(columns)
-        shared = len(design.encoder.columns) == self.table.shape[1]
-        return design, design.keep(columns, most, self.guided and shared)
+    def select(
+        self, columns: Columns, most: int | None = None
+    ) -> tuple[EncodedFold, SelectedColumns]:
+        fold = self.encoded(columns)
+        shared = len(fold.encoder.columns) == self.table.shape[1]
+        return fold, fold.select(columns, most, self.guided and shared)
 
     def _scope(self, columns: Columns) -> tuple[Array, bool]:
         """The table columns to encode, and whether they take few enough patterns to merge rows."""
@@ -129,7 +131,7 @@ class Training:
         score[list(self.table.schema.levels)] = np.inf
         return score
 
-    def _build(self, columns: Array, coarse: bool) -> Design:
+    def _build(self, columns: Array, coarse: bool) -> EncodedFold:
         rows, y, weight, units, counts = self.rows, self.outputs, self.weight, self.clusters, None
         if self.copies is not None:  # They are one observation, with more weight.
             examples, places = distinct_rows(self.copies, y)
@@ -157,7 +159,9 @@ class Training:
             values, y, weight, np.arange(len(y)) if units is None else units
         )
         clustered = not coarse and units is not None and np.bincount(units).max() > 1
-        return Design(encoder, X, y, weight, link, self.seed, units if clustered else None, counts)
+        return EncodedFold(
+            encoder, X, y, weight, link, self.seed, units if clustered else None, counts
+        )
 
     @cached_property
     def _link(self) -> Link:

@@ -8,11 +8,11 @@ import numpy as np
 import xgboost
 from scipy import sparse
 
-from superlearner.core.arrays import Array
-from superlearner.core.crew import step
+from superlearner.data.arrays import Array
 from superlearner.learners.additive import Additive
 from superlearner.learners.base import EncodedLearner
-from superlearner.learners.design import Design, Kept, Link, Memo
+from superlearner.learners.encoded_fold import EncodedFold, Link, Memo, SelectedColumns
+from superlearner.learners.progress import step
 from superlearner.learners.terms import TermModel
 
 _HELD_BACK = 0.12
@@ -25,49 +25,54 @@ _OBJECTIVES = {
 }
 
 
-def _bins(design: Design) -> int:
-    return 32 if design.rows < 500 else 64 if design.rows < 5000 else 256
+def _bins(fold: EncodedFold) -> int:
+    return 32 if fold.rows < 500 else 64 if fold.rows < 5000 else 256
 
 
-def _absent(design: Design, columns: Array) -> float:
+def _usual_depth(rows: float) -> int:
+    """About two levels more for eight times the rows, so that leaves grow with the sample too."""
+    return int(np.clip(np.log2(rows) * 0.7 - 0.7, 3, 8))
+
+
+def _absent(fold: EncodedFold, columns: Array) -> float:
     """The value to treat as missing. xgboost skips it, so zero is quicker where it abounds."""
-    quartiles = design.quartiles(columns)
+    quartiles = fold.quartiles(columns)
     return 0.0 if len(columns) > 20 and np.mean(~quartiles.any(axis=1)) > 0.6 else np.nan
 
 
-def _binned(design: Design, columns: Array) -> xgboost.QuantileDMatrix:
+def _binned(fold: EncodedFold, columns: Array) -> xgboost.QuantileDMatrix:
     """The columns binned for xgboost. The tree learners share one such matrix."""
 
     def build() -> xgboost.QuantileDMatrix:
-        bins, length, absent = _bins(design), design.ordered.shape[1], _absent(design, columns)
-        X = design.X[columns].T
+        bins, length, absent = _bins(fold), fold.ordered.shape[1], _absent(fold, columns)
+        X = fold.X[columns].T
         if absent == 0:
             return xgboost.QuantileDMatrix(sparse.csr_array(X), max_bin=bins, nthread=1)
         guide = None
         # The fold's sorted values give the bins, which spares xgboost a sketch per feature set.
         # From a sample they are coarser, which only very many rows make worth the time saved.
-        if X.size > 5000 and design.size / 2 < design.rows and not length < design.rows < 40_000:
-            marks = design.ordered[columns][:, np.linspace(0, length - 1, bins).astype(np.intp)]
-            if length < design.rows:  # The sorted sample may lack a rare value.
+        if X.size > 5000 and fold.size / 2 < fold.rows and not length < fold.rows < 40_000:
+            marks = fold.ordered[columns][:, np.linspace(0, length - 1, bins).astype(np.intp)]
+            if length < fold.rows:  # The sorted sample may lack a rare value.
                 marks[:, 0], marks[:, -1] = X.min(axis=0), X.max(axis=0)
             guide = xgboost.QuantileDMatrix(marks.T, max_bin=bins, nthread=1)
         return xgboost.QuantileDMatrix(X, ref=guide, max_bin=bins, nthread=1)
 
-    return design.parts.get("binned", lambda: Memo(1)).get(columns.tobytes(), build)
+    return fold.parts.get("binned", lambda: Memo(1)).get(columns.tobytes(), build)
 
 
-def _booster(design: Design, matrix: xgboost.DMatrix, **settings: Any) -> xgboost.Booster:
-    common = {"nthread": 1, "seed": design.seed, "max_bin": _bins(design)}
+def _booster(fold: EncodedFold, matrix: xgboost.DMatrix, **settings: Any) -> xgboost.Booster:
+    common = {"nthread": 1, "seed": fold.seed, "max_bin": _bins(fold)}
     return xgboost.Booster(common | settings, [matrix])
 
 
 class Trees:
     """A trained booster and the encoded columns that it reads."""
 
-    def __init__(self, design: Design, columns: Array, booster: xgboost.Booster) -> None:
-        self.columns, self.absent = columns, _absent(design, columns)
+    def __init__(self, fold: EncodedFold, columns: Array, booster: xgboost.Booster) -> None:
+        self.columns, self.absent = columns, _absent(fold, columns)
         # Letting go of rows and histograms takes longer than a small fit, so only large ones do.
-        large = design.rows > 2000 or len(columns) * _bins(design) > 20_000
+        large = fold.rows > 2000 or len(columns) * _bins(fold) > 20_000
         self.booster = booster.reset() if large else booster
 
     def added(self, X: Array, outputs: int, rounds: int) -> Array:
@@ -93,7 +98,7 @@ class Trees:
 
 
 @dataclass
-class _Boosted:
+class BoostedTrees:
     link: Link
     start: TermModel
     trees: Trees
@@ -138,48 +143,50 @@ class Boosting(EncodedLearner):
         self.log = log
         self.max_columns = max_columns
 
-    def _fit(self, design: Design, kept: Kept) -> _Boosted:
-        kind, outputs = design.link.kind, design.y.shape[1]
+    def _fit(self, fold: EncodedFold, selected: SelectedColumns) -> BoostedTrees:
+        kind, outputs = fold.link.kind, fold.y.shape[1]
         if self.start == "additive":
-            start = Additive().fitted(design, kept).models[-1]
-            design = design.thinned(100_000)  # With more, plain boosting needs no head start.
+            start = Additive().fitted(fold, selected).models[-1]
+            fold = fold.thinned(100_000)  # With more, plain boosting needs no head start.
         elif self.start == "mean":
-            start = TermModel(design.link, [], [], design.link.of(design.mean))
+            start = TermModel(fold.link, [], [], fold.link.of(fold.mean))
         else:
             raise ValueError(f"start must be 'mean' or 'additive', not {self.start!r}.")
-        evidence = min(design.information, 2 * design.rows)
+        evidence = min(fold.information, 2 * fold.rows)
         per_row = 1.0 if kind in ("continuous", "count") else 0.2  # A row's typical curvature.
-        shown = 1.5 / len(kept.compact) ** 0.5
+        shown = 1.5 / len(selected.compact) ** 0.5
         if self.start == "mean":  # With many rows, hiding columns only wastes rounds.
             shown = max(shown, evidence / 100_000)
-        matrix = _binned(design, kept.compact)
+        matrix = _binned(fold, selected.compact)
         booster = _booster(
-            design,
+            fold,
             matrix,
             objective=_OBJECTIVES[kind],
             base_score=_NEUTRAL[kind],
             # xgboost doubles the curvature of the softmax, which halves its steps.
             eta=min(0.16 / self.effort, 0.5) * (2 if kind == "multiclass" else 1),
-            max_depth=self.depth or int(np.clip(np.log2(evidence) * 0.7 - 0.7, 3, 8)),
+            max_depth=self.depth or _usual_depth(evidence),
             min_child_weight=3 * per_row,
             reg_lambda=5 * per_row,
             colsample_bylevel=float(np.clip(shown, 0.2, 1)),
             **({"num_class": outputs} if kind == "multiclass" else {}),
         )
         most = int(self.effort * np.clip(4 * evidence**0.5, 60, 500))
-        stops = _boost(design, booster, matrix, start.links(design.X), most, self.effort)
-        return _Boosted(design.link, start, Trees(design, kept.compact, booster), stops)
+        stops = _boost(fold, booster, matrix, start.links(fold.X), most, self.effort)
+        return BoostedTrees(fold.link, start, Trees(fold, selected.compact, booster), stops)
 
-    def _inputs(self, kept: Kept) -> tuple[Array, ...]:
-        return (kept.compact, kept.linear) if self.start == "additive" else (kept.compact,)
+    def _inputs(self, selected: SelectedColumns) -> tuple[Array, ...]:
+        return (
+            (selected.compact, selected.linear) if self.start == "additive" else (selected.compact,)
+        )
 
-    def _used(self, design: Design, kept: Kept) -> Array:
-        used = self.fitted(design, kept).trees.used
-        return np.concatenate([used, kept.linear]) if self.start == "additive" else used
+    def _used(self, fold: EncodedFold, selected: SelectedColumns) -> Array:
+        used = self.fitted(fold, selected).trees.used
+        return np.concatenate([used, selected.linear]) if self.start == "additive" else used
 
 
 def _boost(
-    design: Design,
+    fold: EncodedFold,
     booster: xgboost.Booster,
     matrix: xgboost.DMatrix,
     start: Array,
@@ -188,17 +195,17 @@ def _boost(
 ) -> tuple[int, int]:
     """Boost until some held-back training rows stop improving, then a little on every row."""
     # A merged row is many observations, and gives a share. Any other is held whole, however heavy.
-    counts = np.ones(design.rows, np.int64) if design.counts is None else design.counts
-    share = min(_HELD_BACK, 3000 / design.information)
-    held = design.rng().binomial(counts, share) / counts * design.weight
-    if design.clusters is not None:
-        clusters = np.unique(design.clusters, return_inverse=True)[1]
-        order = design.rng().permutation(clusters.max() + 1)
-        held = design.weight * (order < round(share * len(order)))[clusters]
+    counts = np.ones(fold.rows, np.int64) if fold.counts is None else fold.counts
+    share = min(_HELD_BACK, 3000 / fold.information)
+    held = fold.rng().binomial(counts, share) / counts * fold.weight
+    if fold.clusters is not None:
+        clusters = np.unique(fold.clusters, return_inverse=True)[1]
+        order = fold.rng().permutation(clusters.max() + 1)
+        held = fold.weight * (order < round(share * len(order)))[clusters]
     rows = np.flatnonzero(held)
-    y, held_weight = design.y[rows], held[rows]
-    label = design.y.argmax(axis=1) if design.link.kind == "multiclass" else design.y
-    matrix.set_info(label=label, weight=design.weight - held, base_margin=start)
+    y, held_weight = fold.y[rows], held[rows]
+    label = fold.y.argmax(axis=1) if fold.link.kind == "multiclass" else fold.y
+    matrix.set_info(label=label, weight=fold.weight - held, base_margin=start)
 
     def grow(first: int, count: int) -> int:
         for number in range(first, first + count):
@@ -206,25 +213,25 @@ def _boost(
             step()
         return first + count
 
-    first = best = held_weight @ design.link.losses(y, start[rows])
+    first = best = held_weight @ fold.link.losses(y, start[rows])
     rounds = misses = 0
     while not rounds or rounds < most and misses < 2 and len(rows):
         rounds = grow(rounds, max(int(3 * effort), rounds // 4, 2))
         link = booster.predict(matrix, output_margin=True, validate_features=False)
-        loss = held_weight @ design.link.losses(y, link.reshape(start.shape)[rows].astype(float))
+        loss = held_weight @ fold.link.losses(y, link.reshape(start.shape)[rows].astype(float))
         best, misses = (loss, 0) if loss < best else (best, misses + 1)
     if best == first and np.ptp(start[:, 0]):
         return 0, 0  # The additive model has left nothing for trees to find.
-    matrix.set_weight(design.weight)
+    matrix.set_weight(fold.weight)
     return max(rounds // 2, 1), grow(rounds, max(rounds // 3, 2))
 
 
 @dataclass
-class _Forest:
+class AveragedTrees:
     link: Link
     mean: Array
     trees: Trees
-    doubt: float
+    shrinkage: float
 
     def means(self, X: Array) -> Array:
         start = np.tile(self.mean, (X.shape[1], 1))
@@ -232,9 +239,11 @@ class _Forest:
         if self.link.kind == "continuous":
             return means[None]
         # A unanimous forest is still not certain.
-        means = np.clip(means, 0, None if self.link.kind == "count" else 1) + self.doubt * start
+        means = np.clip(means, 0, None if self.link.kind == "count" else 1) + self.shrinkage * start
         total = (
-            means.sum(axis=1, keepdims=True) if self.link.kind == "multiclass" else 1 + self.doubt
+            means.sum(axis=1, keepdims=True)
+            if self.link.kind == "multiclass"
+            else 1 + self.shrinkage
         )
         return (means / total)[None]
 
@@ -254,32 +263,32 @@ class Forest(EncodedLearner):
         self.trees = trees
         self.max_columns = max_columns
 
-    def _fit(self, design: Design, kept: Kept) -> _Forest:
-        design = design.thinned(20_000)
-        width, outputs = len(kept.compact), design.y.shape[1]
-        matrix = _binned(design, kept.compact)
-        start = np.tile(design.mean, (design.rows, 1))
-        matrix.set_info(label=design.y, weight=design.weight, base_margin=start)
+    def _fit(self, fold: EncodedFold, selected: SelectedColumns) -> AveragedTrees:
+        fold = fold.thinned(20_000)
+        width, outputs = len(selected.compact), fold.y.shape[1]
+        matrix = _binned(fold, selected.compact)
+        start = np.tile(fold.mean, (fold.rows, 1))
+        matrix.set_info(label=fold.y, weight=fold.weight, base_margin=start)
         booster = _booster(
-            design,
+            fold,
             matrix,
             objective="reg:squarederror",
             base_score=0.0,
             eta=1.0,
             num_parallel_tree=self.trees or int(np.clip(width / 8, 8, 32) / outputs**0.25),
             max_depth=12,
-            min_child_weight=max(2, design.size / 200),
+            min_child_weight=max(2, fold.size / 200),
             reg_lambda=0,
-            subsample=0.632 if design.rows > design.size / 2 else 1.0,
+            subsample=0.632 if fold.rows > fold.size / 2 else 1.0,
             colsample_bynode=float(np.clip(1.5 / width**0.5, 0.08, 0.7)),
         )
         booster.update(matrix, 0)
-        return _Forest(
-            design.link, design.mean, Trees(design, kept.compact, booster), 2 / design.size
+        return AveragedTrees(
+            fold.link, fold.mean, Trees(fold, selected.compact, booster), 2 / fold.size
         )
 
-    def _inputs(self, kept: Kept) -> tuple[Array, ...]:
-        return (kept.compact,)
+    def _inputs(self, selected: SelectedColumns) -> tuple[Array, ...]:
+        return (selected.compact,)
 
-    def _used(self, design: Design, kept: Kept) -> Array:
-        return self.fitted(design, kept).trees.used
+    def _used(self, fold: EncodedFold, selected: SelectedColumns) -> Array:
+        return self.fitted(fold, selected).trees.used

@@ -1,8 +1,8 @@
 """Measures of predictiveness. Larger is always better, so errors are negated."""
 
-from superlearner.core.estimate import Estimate
 from superlearner.measures.base import AtHorizon, Measure, Sample
 from superlearner.measures.classification import NPV, PPV, Accuracy, Sensitivity, Specificity
+from superlearner.measures.estimate import Estimate
 from superlearner.measures.losses import MSE, R2, Anova, Brier, Deviance, LogLikelihood
 from superlearner.measures.ranking import AUC
 from superlearner.measures.survival import CIndex, IntegratedBrier, RestrictedMSE

@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from superlearner.core.arrays import Array, effective_size
-from superlearner.core.estimate import Estimate
-from superlearner.core.grid import Grid
-from superlearner.core.outcome import BINARY, Family
+from superlearner.data.arrays import Array, effective_size
+from superlearner.data.grid import Grid
+from superlearner.data.outcome import BINARY, Family
+from superlearner.measures.estimate import Estimate
 
 _EVEN_FOLDS = 1.5
 
@@ -138,14 +138,7 @@ class Measure:
         everyone = np.broadcast_to(constant, (len(sample.y), *np.shape(constant)))
         return 2 * self.evaluate(sample, everyone).se / sample.size**0.5
 
-    def least_gain(self, sample: Sample) -> float:
-        """What a weak effect is worth, as a share of the way left to the upper bound.
-
-        A learner that ignores such an effect shows no gain from more rows.
-        """
-        return 0.0
-
-    def doubt(self, sample: Sample, prediction: Array) -> str | None:
+    def warning(self, sample: Sample, prediction: Array) -> str | None:
         """A reason to distrust the value of these predictions, with a remedy."""
         return None
 
@@ -190,5 +183,5 @@ class AtHorizon(Measure):
         return 1 - curves[:, -1]
 
     def outcome(self, curves: Array, grid: Grid) -> tuple[Array, Family]:
-        """What predictions are scored against, from completed curves on such a grid."""
+        """What predictions are scored against, from pseudo-outcomes on such a grid."""
         return self.summary(curves, grid), BINARY

@@ -5,9 +5,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from superlearner.core.arrays import Array
-from superlearner.core.estimate import Estimate
+from superlearner.data.arrays import Array, span
 from superlearner.measures.base import AtHorizon, Sample
+from superlearner.measures.estimate import Estimate
 
 
 @dataclass(frozen=True)
@@ -48,12 +48,12 @@ class _Decision(AtHorizon):
     def _flagged(self, prediction: Array) -> Array:
         return (prediction > (self.cutoff or 0.5)).astype(float)
 
-    def doubt(self, sample: Sample, prediction: Array) -> str | None:
+    def warning(self, sample: Sample, prediction: Array) -> str | None:
         if self.quantile is not None or prediction.ndim == 2 or np.ptp(self._flagged(prediction)):
             return None
         return (
             f"The cutoff {self.cutoff or 0.5:g} puts everyone in one class, as predicted risks run "
-            f"from {prediction.min():.3g} to {prediction.max():.3g}, so {self.title} cannot tell "
+            f"from {span(prediction, 3)}, so {self.title} cannot tell "
             "models apart. Choose a cutoff in that range, or a quantile, or use the AUC."
         )
 
@@ -85,8 +85,9 @@ class Accuracy(_Decision):
 
     @property
     def outcomes(self) -> tuple[str, ...]:  # type: ignore[override]
-        plain = self.cutoff is None and self.quantile is None
-        return ("binary", "censored", *["multiclass"] * plain)
+        if self.cutoff is None and self.quantile is None:
+            return ("binary", "censored", "multiclass")
+        return ("binary", "censored")
 
     @property
     def oracle(self) -> bool:  # type: ignore[override]

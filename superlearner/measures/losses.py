@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from superlearner.core.arrays import Array
-from superlearner.core.estimate import Estimate
+from superlearner.data.arrays import Array
 from superlearner.measures.base import AtHorizon, Measure, Sample
+from superlearner.measures.estimate import Estimate
 
 _LEAST_PROBABILITY = 1e-12
 
@@ -14,7 +14,7 @@ _LEAST_PROBABILITY = 1e-12
 def squared_errors(sample: Sample, prediction: Array) -> Array:
     errors = (sample.y - prediction) ** 2
     if sample.family.kind == "binary":
-        errors += sample.y * (1 - sample.y)  # Zero unless y was completed; it makes them linear.
+        errors += sample.y * (1 - sample.y)  # Zero but for pseudo-outcomes: linear in them.
     return errors if errors.ndim == 1 else errors.sum(axis=1)
 
 
@@ -41,10 +41,6 @@ class Loss(Measure):
 
     def least_se(self, sample: Sample) -> float:
         return 2 * self._featureless(sample).value / sample.size
-
-    def least_gain(self, sample: Sample) -> float:
-        chance = self.evaluate(sample, self.constant(sample)).value
-        return 2 * self.least_se(sample) / (self.bounds[1] - chance)
 
 
 class _Skill(Loss):

@@ -1,12 +1,13 @@
 """Reading a caller's choice of measures."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from superlearner.core.arrays import listed
-from superlearner.core.outcome import BINARY, Family, Outcome
+from superlearner.data.arrays import listed
+from superlearner.data.outcome import BINARY, Family, Outcome
 from superlearner.measures.base import AtHorizon, Measure, Sample
 from superlearner.measures.classification import NPV, PPV, Accuracy, Sensitivity, Specificity
 from superlearner.measures.losses import MSE, R2, Anova, Brier, Deviance, LogLikelihood
@@ -41,7 +42,9 @@ def read_measures(measure: Any, family: Family) -> dict[str, Measure]:
         raise ValueError("measure is an empty list. Name at least one, or leave it out.")
     measures = _join_horizons(measures)
     names = [one.name for one in measures]
-    labels = [one.name + one.settings * (names.count(one.name) > 1) for one in measures]
+    labels = [
+        one.name + one.settings if names.count(one.name) > 1 else one.name for one in measures
+    ]
     if len(set(labels)) < len(labels):
         raise ValueError(f"measure asks for the same thing twice: {listed(labels, 9)}. Drop one.")
     return dict(zip(labels, measures, strict=True))
@@ -100,3 +103,6 @@ def _read(measure: Any, family: Family) -> Measure:
             "censored(time, event) as y, or leave the horizon out."
         )
     return found
+
+
+Measures: TypeAlias = str | Measure | Sequence[str | Measure]

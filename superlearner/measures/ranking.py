@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from superlearner.core.arrays import Array
-from superlearner.core.estimate import Estimate
+from superlearner.data.arrays import Array
 from superlearner.measures.base import AtHorizon, Sample
+from superlearner.measures.estimate import Estimate
 
 
 def concordance(sample: Sample, score: Array, case: Array, control: Array) -> Estimate:
-    """The chance that a case outscores a control of the same fold, averaged over folds.
+    """The probability that a case outscores a control of the same fold, averaged over folds.
 
     ``case`` and ``control`` say how much each row is one; pairs are formed within each of their
     columns. Influence values are centred on the overall estimate: with few events, centring each
@@ -18,7 +18,7 @@ def concordance(sample: Sample, score: Array, case: Array, control: Array) -> Es
     """
     case, control = case.reshape(len(score), -1), control.reshape(len(score), -1)
     right, pairs = np.zeros(len(score)), np.zeros(len(score))
-    # Completed outcomes can leave a fold almost no pairs, so their folds share a denominator.
+    # Pseudo-outcomes can leave a fold almost no pairs, so their folds share a denominator.
     pooled = case.shape[1] > 1 or np.any(case * control)
     for rows, share in zip(sample.folds, sample.share, strict=True):
         rows = rows[np.argsort(score[rows])]

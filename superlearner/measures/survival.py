@@ -1,18 +1,18 @@
 """Measures of a censored outcome over all of follow-up to a horizon.
 
-They score survival curves that were completed for censoring, which makes them one-step estimates.
+They score against doubly robust pseudo-outcomes, which makes them one-step estimates.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from superlearner.core.arrays import Array
-from superlearner.core.censoring import curve_family
-from superlearner.core.estimate import Estimate
-from superlearner.core.grid import Grid
-from superlearner.core.outcome import CONTINUOUS, Family
+from superlearner.data.arrays import Array
+from superlearner.data.censoring import curve_family
+from superlearner.data.grid import Grid
+from superlearner.data.outcome import CONTINUOUS, Family
 from superlearner.measures.base import AtHorizon, Sample
+from superlearner.measures.estimate import Estimate
 from superlearner.measures.losses import Loss
 from superlearner.measures.ranking import concordance
 
@@ -48,12 +48,13 @@ class RestrictedMSE(_UpToHorizon, Loss):
         return sample.centre[0]
 
     def _losses(self, sample: Sample, prediction: Array) -> Array:
-        return (sample.y[:, 0] - prediction) ** 2 + sample.y[:, 1]
+        mean, variance = sample.y.T
+        return (mean - prediction) ** 2 + variance
 
 
 @dataclass(frozen=True)
 class CIndex(_UpToHorizon):
-    """The chance that the earlier of two events, if by the ``horizon``, has the higher risk score.
+    """The probability that the earlier of two events, if by the ``horizon``, scores higher.
 
     Tied scores count half, and tied times are not compared.
     """
@@ -66,7 +67,7 @@ class CIndex(_UpToHorizon):
         return np.zeros(())
 
     def _pairs(self, sample: Sample) -> tuple[Array, Array]:
-        """Each row's chance of an event in each interval, and of outlasting such an event."""
+        """Each row's probability of an event in each interval, and of outlasting such an event."""
         events = -np.diff(sample.y, axis=1, prepend=1)
         return events, sample.y + events * (_grid(sample).spread / 2)
 

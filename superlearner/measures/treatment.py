@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from superlearner.core.arrays import Array
+from superlearner.data.arrays import Array
 from superlearner.measures.base import Measure, Sample
 
 
@@ -20,7 +20,7 @@ class AverageValue(Measure):
     treatment : column of X, or array-like of shape (n_samples,)
         Two values. A column that is named here is not a feature.
     propensity : float, column of X, or array-like of shape (n_samples,), optional
-        The chance of the later treatment, if known. By default a Super Learner estimates it.
+        The probability of the later treatment, if known. By default a Super Learner estimates it.
     """
 
     treatment: Any
@@ -35,11 +35,12 @@ class AverageValue(Measure):
     def outcome(self, y: Array, treated: Array, means: Array, propensity: Array) -> Array:
         """Each row's doubly robust outcome under either treatment, of shape (n_samples, 2)."""
         received = np.column_stack([1 - treated, treated])
-        chances = np.column_stack([1 - propensity, propensity])
-        return means + received / chances * (y[:, None] - means)
+        probabilities = np.column_stack([1 - propensity, propensity])
+        return means + received / probabilities * (y[:, None] - means)
 
     def constant(self, sample: Sample) -> Array:
         return sample.centre[1] - sample.centre[0]
 
     def row_scores(self, y: Array, prediction: Array) -> Array:
-        return np.where(prediction > 0, y[:, 1], y[:, 0])
+        untreated, treated = y.T
+        return np.where(prediction > 0, treated, untreated)

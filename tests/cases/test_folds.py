@@ -118,7 +118,7 @@ def test_folds_do_not_follow_data_made_with_the_same_seed():
     ],
 )
 def test_more_folds_than_memory_holds_are_refused_at_once(call, monkeypatch):
-    monkeypatch.setattr("superlearner.core.crossfit.run_tasks", None)
+    monkeypatch.setattr("superlearner.crossfit.tasks.run_tasks", None)
     _, X, y = noise("xz", 30_000)
     with pytest.raises(ValueError, match="the limit"):
         call(X, y)

@@ -46,7 +46,7 @@ def refused(monkeypatch):
     def refused(line):
         with monkeypatch.context() as patch:
             patch.setattr(
-                "superlearner.core.crossfit.run_tasks", lambda *_, **__: pytest.fail(line)
+                "superlearner.crossfit.tasks.run_tasks", lambda *_, **__: pytest.fail(line)
             )
             done = CliRunner().invoke(main, shlex.split(line), catch_exceptions=False)
         assert done.exit_code != 0

@@ -23,7 +23,6 @@ from pandas.testing import assert_frame_equal
 
 import superlearner
 import vim
-from superlearner.core import versions
 from superlearner.measures import AUC, AverageValue, Sensitivity
 from vim.cli import main
 from vim.cli.messages import in_flags
@@ -222,20 +221,8 @@ def test_predict_reads_a_new_file_as_fit_read_the_first(study, run, refused):
 
     new.assign(age="2020-01-01").to_csv("new.csv", index=False)
     assert "held numbers when the model was fitted" in refused("predict model.pkl new.csv")
-    assert "not a fitted ensemble" in refused("predict study.csv new.csv")
+    assert "not a file that save() or --save wrote" in refused("predict study.csv new.csv")
     assert "overwrite an input" in refused("fit study.csv --outcome y --save study.csv")
-
-
-def test_predict_says_when_versions_differ(study, run, monkeypatch):
-    model = superlearner.SuperLearnerRegressor("fast", cv=2).fit(study[["age"]], study["phq_1"])
-    Path("same.pkl").write_bytes(pickle.dumps(model))
-    with monkeypatch.context() as patch:
-        patch.setitem(versions._installed(), "xgboost", "0.9")
-        Path("old.pkl").write_bytes(pickle.dumps(model))
-    assert "Warning" not in run("predict same.pkl study.csv").stderr
-    done = run("predict old.pkl study.csv")
-    assert "Warning: This SuperLearnerRegressor was saved with xgboost 0.9" in done.stderr
-    assert_allclose(table(done)["prediction"], model.predict(study[["age"]]))
 
 
 def test_names_stay_text_in_spreadsheets(study, run):
@@ -318,7 +305,7 @@ def test_advice_names_options_but_leaves_the_users_words():
 def test_a_cache_spares_the_second_run_its_fits(study, run, monkeypatch):
     line = f"{IMPORTANCE} --features age --cache fits"
     first = run(line)
-    monkeypatch.setattr("superlearner.core.crossfit._fit_library", None)
+    monkeypatch.setattr("superlearner.crossfit.tasks._fit_library", None)
     assert run(line).stdout == first.stdout
 
 
@@ -338,3 +325,14 @@ def test_an_absent_scheduler_is_named(study, refused):
         assert f"No Dask scheduler answers at {address}" in refused(
             f"{IMPORTANCE} --scheduler {address}"
         )
+
+
+def test_fit_saves_a_pickle_only_under_a_pickles_name(study, run, refused):
+    for name in ("model.sl", "model.pkl"):
+        run(f"fit study.csv --outcome phq_1 --learners fast --save {name}")
+    saved, pickled = (table(run(f"predict {name} study.csv")) for name in ("model.sl", "model.pkl"))
+    pd.testing.assert_frame_equal(saved, pickled)
+    assert len(pickle.loads(Path("model.pkl").read_bytes()).oof_predictions_) == len(study)
+    assert "document" in np.load("model.sl", allow_pickle=False)
+    Path("model.pkl").rename("renamed.sl")
+    assert "is a pickle" in refused("predict renamed.sl study.csv")

@@ -8,9 +8,9 @@ import pyreadstat
 import pytest
 from pandas.testing import assert_frame_equal
 
+from vim.cli.files.formats import open_source
+from vim.cli.files.summary import summarize
 from vim.cli.reading import as_frame, read_columns, read_rules
-from vim.files.formats import open_source
-from vim.files.summary import summarize
 
 ROWS = [
     ["âge", "dose", "income", "région", "visit", "smoker", "y"],

@@ -12,10 +12,10 @@ from vim.cli.inputs import read_inputs
 from vim.cli.messages import in_flags, say
 from vim.cli.options import Given
 from vim.cli.questions import as_list, read_baseline, read_features, read_measures, read_sampling
-from vim.report import legible
-from vim.result import Result
-from vim.summaries import Clock
-from vim.times import read_periods, read_times
+from vim.estimands.trajectory import Clock
+from vim.inputs.times import read_periods, read_times
+from vim.results.report import legible
+from vim.results.result import Result
 
 
 def run(analysis: str, given: Given, *own: str) -> None:

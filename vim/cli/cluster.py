@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 from joblib import parallel_config
 
+from vim.cli.files.libraries import needs_extra
 from vim.cli.messages import say
-from vim.files.libraries import needs_extra
 
 
 @contextmanager

@@ -9,17 +9,17 @@ import click
 import pandas as pd
 
 import superlearner
-from superlearner.core.table import Table
-from superlearner.ensemble import SuperLearner
+from superlearner import load
+from superlearner.engine import PICKLE_SUFFIXES, SuperLearner, Table, replacing
 from vim.cli import outputs
 from vim.cli.cluster import workers
+from vim.cli.files.summary import summarize
+from vim.cli.files.writing import delimited
 from vim.cli.inputs import Inputs, read_inputs
 from vim.cli.messages import say
 from vim.cli.options import Given
 from vim.cli.questions import read_measures
 from vim.cli.reading import as_frame, open_file, read_columns, read_rules
-from vim.files.summary import summarize
-from vim.files.writing import delimited, replacing
 
 
 def _ensemble(inputs: Inputs, given: Given, cv: int | None) -> Any:
@@ -65,22 +65,23 @@ def fit(given: Given) -> None:
     table = model.summary().reset_index()
     try:
         if given["save"]:
-            with replacing(given["save"]) as partial:
-                partial.write_bytes(pickle.dumps(model))
+            _save(model, given["save"])
             outputs.wrote(given["save"])
         outputs.put_table(table, given["out"])
     finally:
         outputs.print_table(weights_text(model), table, given["out"])
 
 
-def _load(path: Path) -> Any:
-    try:
-        model = pickle.loads(path.read_bytes())
-    except Exception as error:  # Unpickling can raise anything.
-        raise ValueError(
-            f"{path.name} is not a fitted ensemble, or was saved by other versions ({error}); "
-            "make it again with superlearner fit --save."
-        ) from None
+def _save(model: SuperLearner, path: Path) -> None:
+    if path.suffix.lower() in PICKLE_SUFFIXES:
+        with replacing(path) as partial:
+            partial.write_bytes(pickle.dumps(model))
+    else:
+        model.save(path)
+
+
+def _load(path: Path, trusted: tuple[str, ...]) -> Any:
+    model = load(path, trusted)
     if not isinstance(model, SuperLearner) or not hasattr(model, "feature_names_in_"):
         raise ValueError(
             f"{path.name} is not an ensemble fitted to named columns; make one with "
@@ -91,7 +92,7 @@ def _load(path: Path) -> Any:
 
 def predict(given: Given) -> None:
     outputs.check_outputs(given)
-    model = _load(given["model"])
+    model = _load(given["model"], given["trust"])
     if given["horizon"] and not hasattr(model, "predict_survival"):
         raise ValueError("--horizon is for an ensemble fitted with --event; leave it out.")
     schema = model.schema_
@@ -105,9 +106,9 @@ def predict(given: Given) -> None:
 
     table = pd.DataFrame({"line": source.lines})
     if hasattr(model, "predict_proba"):
-        chances = model.predict_proba(X)
-        table["prediction"] = model.classes_[chances.argmax(axis=1)]
-        table[[f"probability_{c}" for c in model.classes_]] = chances
+        probabilities = model.predict_proba(X)
+        table["prediction"] = model.classes_[probabilities.argmax(axis=1)]
+        table[[f"probability_{c}" for c in model.classes_]] = probabilities
     else:
         table["prediction"] = model.predict(X)
     if hasattr(model, "predict_survival"):
@@ -116,7 +117,7 @@ def predict(given: Given) -> None:
             table[[f"survival_{time:g}" for time in times]] = model.predict_survival(X, times)
     for place, name in enumerate(source.select(given["keep"]), 1):
         cells = source.columns[name].tolist()  # As typed, so that 007 stays 007.
-        table.insert(place, name + "_in_file" * (name in table), cells)
+        table.insert(place, f"{name}_in_file" if name in table else name, cells)
     outputs.put_table(table, given["out"])
     if given["out"] in (None, outputs.STANDARD_OUTPUT):
         click.echo(delimited(table), nl=False)

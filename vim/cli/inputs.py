@@ -8,18 +8,23 @@ import numpy as np
 import pandas as pd
 
 import superlearner
-from superlearner.core.arrays import listed
-from superlearner.core.outcome import Outcome, read_outcome
-from superlearner.core.table import Table
-from superlearner.reading.columns import as_flags
-from superlearner.reading.labels import match_labels
-from superlearner.reading.rules import Column, ColumnFormat
-from superlearner.reading.text import GAPS, label_of
+from superlearner.engine import (
+    GAPS,
+    Column,
+    ColumnFormat,
+    Outcome,
+    Table,
+    as_flags,
+    label_of,
+    listed,
+    match_labels,
+    read_outcome,
+)
+from vim.cli.files.source import Source, find_name
+from vim.cli.files.summary import column_table, summarize
 from vim.cli.messages import say
 from vim.cli.options import Given
 from vim.cli.reading import as_frame, open_file, read_columns, read_rules
-from vim.files.source import Source, find_name
-from vim.files.summary import column_table, summarize
 
 # A column with one of these parts to play is not a feature.
 _ROLES = ("outcome", "event", "clusters", "weights", "time", "observed", "probability")
@@ -109,7 +114,9 @@ def read_inputs(given: Given) -> Inputs:
         positive = _positive(y, source, given)
         kind = given["outcome_type"] or (None if positive is None else "binary")
         outcome = read_outcome(y.dropna(), kind).with_event(positive)
-        classes = f", with {outcome.describe(np.arange(y.count()))}" * outcome.family.has_classes
+        classes = (
+            "" if outcome.classes is None else f", with {outcome.describe(np.arange(y.count()))}"
+        )
         summary.append(f"The outcome {y.name!r} is {outcome.family.kind}{classes}.")
     say(summary[-1])
     return Inputs(source, frame, formats, roles, frame[features], y, outcome, positive, summary)
@@ -142,7 +149,9 @@ def _complete(frame: pd.DataFrame, source: Source, roles: dict[str, str], drop: 
         lines = frame.index[frame[name].isna()]
         by_design = "observed" in roles and role in ("outcome", "event", "probability")
         if len(lines) and not by_design:
-            other = ", or leave those rows out with --drop-missing-outcome" * (name in outcomes)
+            other = (
+                ", or leave those rows out with --drop-missing-outcome" if name in outcomes else ""
+            )
             raise ValueError(
                 f"Column {name!r} is empty in {len(lines):,} of {len(frame):,} rows (lines "
                 f"{listed(lines)}); fill it in{other}."

@@ -98,7 +98,7 @@ QUESTION = (
     measure,
     horizon,
     column("--observed", "Two-phase sampling: whether the row was measured in full."),
-    column("--probability", "Two-phase sampling: each row's known chance of that."),
+    column("--probability", "Two-phase sampling: each row's known probability of that."),
     columns("--strata", "Two-phase sampling: the columns within which rows were sampled."),
     columns("--auxiliary", "Two-phase sampling: columns known for every row."),
     option("--inference", type=Choice(["guarded", "split", "paired"]), help="Default: guarded."),

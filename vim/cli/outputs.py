@@ -9,11 +9,11 @@ from typing import Any
 import click
 import pandas as pd
 
-from superlearner.plotting import save_plot
+from superlearner.engine import replacing, save_plot
+from vim.cli.files.libraries import needs_extra
+from vim.cli.files.writing import TABLES, delimited, write_table
 from vim.cli.messages import say
 from vim.cli.options import Given
-from vim.files.libraries import needs_extra
-from vim.files.writing import TABLES, delimited, replacing, write_table
 
 _PLOTS = (".png", ".pdf", ".svg", ".eps", ".tiff", ".tif", ".jpg", ".jpeg")
 _SUFFIXES = {

@@ -8,13 +8,10 @@ from typing import Any
 
 import vim
 from superlearner import measures
-from superlearner.core.arrays import listed
-from superlearner.measures.names import NAMED
-from superlearner.reading.numerals import number
-from superlearner.reading.text import folded, tidy
+from superlearner.engine import NAMED, folded, listed, number, tidy
+from vim.cli.files.source import find_name
 from vim.cli.inputs import Inputs, read_flags
 from vim.cli.options import Given
-from vim.files.source import find_name
 
 _CALL = re.compile(r"\s*([\w-]+)\s*(?:\((.*)\))?\s*")
 _OUTER_COMMA = re.compile(r",(?![^(]*\))")

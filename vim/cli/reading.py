@@ -6,13 +6,18 @@ from typing import Any
 
 import pandas as pd
 
-from superlearner.core.arrays import listed
-from superlearner.reading.columns import Reader
-from superlearner.reading.rules import Column, ColumnFormat, Remedies, Rules
-from superlearner.reading.summaries import refuse_summaries
+from superlearner.engine import (
+    Column,
+    ColumnFormat,
+    Reader,
+    Remedies,
+    Rules,
+    listed,
+    refuse_summaries,
+)
+from vim.cli.files.formats import open_source
+from vim.cli.files.source import Source
 from vim.cli.options import Given
-from vim.files.formats import open_source
-from vim.files.source import Source
 
 _REMEDIES = Remedies(
     decimal="give the decimal mark with --decimal . or --decimal ,",

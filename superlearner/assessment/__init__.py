@@ -1,0 +1,1 @@
+"""Honest assessment of ensembles, and its plots."""

@@ -1,1 +1,0 @@
-"""The machinery shared by ensembles and importance: data, folds, fits, weights, estimates."""

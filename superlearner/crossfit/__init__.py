@@ -1,0 +1,1 @@
+"""Fitting libraries on folds: tasks on joblib, the cache, and stacking."""

@@ -1,0 +1,122 @@
+"""Where tasks run: on this machine, or on the caller's joblib backend."""
+
+import warnings
+from collections import deque
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import AbstractContextManager
+from functools import cache
+from itertools import islice
+from numbers import Integral
+from threading import Event
+from time import perf_counter
+from typing import Any, NamedTuple
+
+from joblib import effective_n_jobs
+from joblib.parallel import LokyBackend, SequentialBackend, get_active_backend
+from sklearn.utils.parallel import Parallel, delayed
+from threadpoolctl import ThreadpoolController
+
+from superlearner.learners.progress import REPORT
+
+_ATTEMPTS = 5
+_TASKS_EACH = 16
+_WORTH_PROCESSES = 5.0  # Seconds of work left; processes take about two to start.
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def one_thread() -> AbstractContextManager[Any]:
+    """One BLAS and OpenMP thread a task: no oversubscription, and the same sums for any n_jobs."""
+    # A thread that outlives its run must not put back the limit that the caller has since lifted.
+    unlimited = [pool["filepath"] for pool in _thread_pools().info() if pool["num_threads"] > 1]
+    return _thread_pools().select(filepath=unlimited).limit(limits=1)
+
+
+def check_jobs(n_jobs: Any) -> None:
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be a number of workers, or -1 for all, not {n_jobs!r}.")
+
+
+class Task(NamedTuple):
+    """``size`` is the number of fits that the work reports through :func:`step`."""
+
+    work: Callable[..., Any]
+    arguments: tuple[Any, ...]
+    size: int = 1
+
+
+class _Stopped(BaseException):
+    """Ends a thread's task. It is no ``Exception``, which would count as a learner's failure."""
+
+
+def run_tasks(
+    tasks: Sequence[Task], n_jobs: int | None, large: bool, advance: Callable[[int], Any]
+) -> Generator[Any, None, None]:
+    """Yield the tasks' results in order, and tell ``advance`` of their progress.
+
+    A ``large`` table goes to threads, which share it and spend their time outside the interpreter.
+    Other tasks run here, until enough time is seen to remain to repay starting processes.
+    """
+    backend, waiting, stopped = get_active_backend()[0], deque(tasks), Event()
+
+    def report(done: int) -> None:
+        if stopped.is_set():
+            raise _Stopped
+        advance(done)
+
+    # Inside a parallel search, or another ensemble, the cores are already busy.
+    nested = bool(backend.nesting_level) or REPORT.get() is not None
+    workers = 1 if nested else effective_n_jobs(n_jobs)
+    try:
+        if not nested and not isinstance(backend, LokyBackend | SequentialBackend):
+            yield from _in_parallel(waiting, n_jobs, None, advance)
+        elif large and min(workers, len(tasks)) > 1:
+            reporting = (Task(_run, (task, report), 0) for task in tasks)
+            yield from _in_parallel(deque(reporting), workers, "threading", advance)
+        else:
+            started, done, total = perf_counter(), 0, sum(task.size for task in tasks)
+            while waiting:
+                left = (perf_counter() - started) * (total / done - 1) if done else 0
+                if min(workers, len(waiting)) > 1 and left > _WORTH_PROCESSES:
+                    yield from _in_parallel(waiting, workers, None, advance)
+                else:
+                    done += waiting[0].size
+                    yield _run(waiting.popleft(), report)
+    finally:
+        stopped.set()  # joblib can kill processes, but not threads.
+
+
+def _run(task: Task, report: Callable[[int], None]) -> Any:
+    token = REPORT.set(report)
+    try:
+        return task.work(*task.arguments)
+    finally:
+        REPORT.reset(token)
+
+
+def _in_parallel(
+    waiting: deque[Task], n_jobs: int | None, backend: str | None, advance: Callable[[int], Any]
+) -> Generator[Any, None, None]:
+    streams = getattr(get_active_backend()[0], "supports_return_generator", False)
+    return_as, cancellations = "generator" if streams else "list", 0
+    while waiting:
+        # joblib keeps results until they are used, so a round's size bounds the memory.
+        tasks = islice(waiting, _TASKS_EACH * effective_n_jobs(n_jobs))
+        calls = [delayed(task.work)(*task.arguments) for task in tasks]
+        try:
+            results = Parallel(n_jobs, backend, return_as, batch_size=1)(calls)
+            for result in results:
+                advance(waiting.popleft().size)
+                yield result
+        except CancelledError:
+            # Dask cancels tasks whose table was only on a worker that died, so send it again.
+            if (cancellations := cancellations + 1) == _ATTEMPTS:
+                raise
+        except GeneratorExit:
+            with warnings.catch_warnings(action="ignore"):  # That unused tasks were cancelled.
+                del results
+            raise

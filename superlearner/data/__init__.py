@@ -1,0 +1,1 @@
+"""Reading a table once: its columns, outcome, censoring, weights, clusters and folds."""

@@ -1,0 +1,132 @@
+"""The one validated record that everything downstream trusts."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from superlearner.data.arrays import Array
+from superlearner.data.censoring import is_censored, read_censored
+from superlearner.data.copies import find_copies, joined
+from superlearner.data.outcome import Outcome, read_outcome
+from superlearner.data.reading.summaries import refuse_summaries
+from superlearner.data.rows import RowReader, row_labels
+from superlearner.data.table import Table, read_table
+
+
+@dataclass(frozen=True)
+class Data:
+    """Features, outcome, weights and clusters, row by row.
+
+    Rows of weight zero neither train nor score. ``clusters`` holds codes from zero, or is None
+    when the caller names none. ``copies`` holds codes that are equal for copies of one row, or is
+    None if there are none; no cluster divides them.
+    """
+
+    table: Table
+    outcome: Outcome
+    weight: Array
+    clusters: Array | None = None
+    copies: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.weight)
+
+    @property
+    def groups(self) -> Array | None:
+        """Codes of the rows that must stay together, if any must."""
+        return self.copies if self.clusters is None else self.clusters
+
+    @property
+    def units(self) -> Array:
+        """The independent unit of each row."""
+        return np.arange(len(self)) if self.groups is None else self.groups
+
+    def describe_rows(self) -> str:
+        live = self.weight > 0
+        words = f"{live.sum():,} {'weighted rows' if self.weighted else 'rows'}"
+        if not live.all():
+            words += f" (of {len(self):,})"
+        if self.clusters is not None:
+            words += f" in {len(np.unique(self.clusters[live])):,} clusters"
+        if count := self.count_copies():
+            words += f" ({count:,} are copies of other rows, and are kept together with them)"
+        return words
+
+    def stratum_name(self, code: int) -> str:
+        """What the independent units of a stratum are called."""
+        name = self.outcome.stratum_name(code)
+        return name if self.clusters is None else f"clusters with {name}"
+
+    def count_copies(self) -> int:
+        """How many rows repeat an earlier one."""
+        copies = np.empty(0) if self.copies is None else self.copies[self.weight > 0]
+        return len(copies) - len(np.unique(copies))
+
+    @property
+    def weighted(self) -> bool:
+        return bool(np.ptp(self.weight[self.weight > 0]) > 0)
+
+    def only(self, rows: Array) -> Self:
+        """The data with no weight outside these rows."""
+        weight = np.zeros(len(self))
+        weight[rows] = self.weight[rows]
+        return replace(self, weight=weight)
+
+
+def read_data(
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    clusters: Any = None,
+    *,
+    outcome_type: str | None = None,
+    categorical: Any = None,
+    needed: Array | None = None,
+) -> Data:
+    """Validate a caller's input. Rows are matched by position; y may have gaps if not needed."""
+    table = read_table(X, categorical)
+    rows = RowReader.like(table.shape[0], X, y, sample_weight, clusters)
+    outcome: Outcome
+    if is_censored(y):
+        if outcome_type not in (None, "censored"):
+            raise ValueError(
+                "y is a censored outcome, which takes no outcome_type or positive. To predict it, "
+                "use SuperLearnerSurvival."
+            )
+        rows.check_index(row_labels(y), "y")
+        rows.read(np.empty(len(y)), "y")
+        outcome = read_censored(y, needed)
+        _refuse_summaries(table, pd.Series(outcome.values["time"]))
+    elif outcome_type == "censored":
+        raise ValueError("y must be a censored outcome. Build it with censored(time, event).")
+    elif getattr(y, "shape", ())[1:] == (2,):
+        raise ValueError(
+            f"y must be one column, but has shape {np.shape(y)}. For a time and an event, pass "
+            "censored(time, event)."
+        )
+    else:
+        _refuse_summaries(table, y := rows.read(y, "y"))
+        outcome = read_outcome(y, outcome_type, needed)
+    weight = rows.weights(sample_weight)
+    codes = None if clusters is None else rows.codes(clusters, "clusters")
+    known = np.flatnonzero((weight > 0) & (True if needed is None else needed))
+    copies = find_copies(table, np.column_stack(list(outcome.columns().values())), known)
+    if codes is not None and copies is not None:
+        codes = joined(codes, copies)
+    return Data(table, outcome, weight, codes, copies)
+
+
+def _refuse_summaries(table: Table, y: pd.Series) -> None:
+    if sparse.issparse(table.values):
+        return
+    kinds = (table.schema.format_of(place).kind for place in table.all_columns)
+    columns = [own for own, kind in zip(table.values.T, kinds, strict=True) if kind == "numbers"]
+    labels = [table.values[:, place] for place in table.schema.levels]
+    if pd.api.types.is_numeric_dtype(y):
+        columns.insert(0, y.to_numpy(float, na_value=np.nan))
+    else:
+        labels.append(y.to_numpy(object, na_value=np.nan))
+    refuse_summaries(columns, labels, lambda row: f"The row at position {row:,}")

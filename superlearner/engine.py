@@ -1,0 +1,89 @@
+"""What ``vim`` uses beyond the public names. It is the one way in, and is not for users.
+
+Anything here may change in any release. Nothing else in ``superlearner`` is imported from outside.
+"""
+
+# ruff: noqa: F401
+from superlearner.assessment.plotting import as_text, forest, panels, save_plot
+from superlearner.crossfit.failures import report_failures, report_ignored_weights
+from superlearner.crossfit.nuisance import CrossFitting
+from superlearner.crossfit.stacking import (
+    EnsembleSpec,
+    Regressand,
+    Stacked,
+    StackingProblem,
+    out_of_fold,
+)
+from superlearner.crossfit.tasks import Runtime
+from superlearner.data.arrays import (
+    Array,
+    Columns,
+    FilePath,
+    blocks,
+    counted,
+    effective_size,
+    listed,
+    random_stream,
+    row_hashes,
+    span,
+)
+from superlearner.data.canonical import column_order, key_sample
+from superlearner.data.folds import (
+    Splits,
+    among,
+    as_seed,
+    deal,
+    is_count,
+    make_splits,
+    require_room,
+    require_spread,
+    stratum_units,
+    validated_rows,
+)
+from superlearner.data.grid import tied, tied_to
+from superlearner.data.inputs import (
+    ColumnGroups,
+    ColumnNames,
+    Features,
+    Folds,
+    Learners,
+    Seed,
+    Values,
+)
+from superlearner.data.outcome import BINARY, Outcome, read_outcome
+from superlearner.data.reading.columns import Reader, as_flags, read_column
+from superlearner.data.reading.containers import as_pandas
+from superlearner.data.reading.dates import from_days, resembles_date
+from superlearner.data.reading.labels import match_labels
+from superlearner.data.reading.numerals import number
+from superlearner.data.reading.rules import Column, ColumnFormat, Remedies, Rules
+from superlearner.data.reading.summaries import refuse_summaries
+from superlearner.data.reading.text import GAPS, TEXT, folded, label_of, tidy
+from superlearner.data.record import Data, read_data
+from superlearner.data.rows import RowReader, row_labels
+from superlearner.data.table import Schema, Table, read_table
+from superlearner.ensemble import SuperLearner
+from superlearner.learners.encoding import Encoder
+from superlearner.learners.libraries import Library, candidate_names, smooth_library, with_guidance
+from superlearner.measures.intervals import (
+    bounded_interval,
+    check_level,
+    critical_value,
+    degrees_of_freedom,
+    inflation,
+)
+from superlearner.measures.losses import Loss
+from superlearner.measures.names import NAMED, Measures, read_measures, require_event
+from superlearner.storage.archive import read_archive, replacing, reporting_damage, write_archive
+from superlearner.storage.codec import Encoding, Record, decode
+from superlearner.storage.models import PICKLE_SUFFIXES
+from superlearner.storage.versions import versions
+from superlearner.targets.base import Scoring, Target
+from superlearner.targets.choice import (
+    Nuisance,
+    divide,
+    make_targets,
+    require_regressands,
+    usual_measures,
+)
+from superlearner.targets.treatment import Treatment, read_treatment, take_treatment

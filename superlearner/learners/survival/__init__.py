@@ -1,0 +1,1 @@
+"""Learners that predict survival curves."""

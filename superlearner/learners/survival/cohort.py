@@ -1,0 +1,129 @@
+"""What the built-in survival learners share: one fold's encoded rows and risk sets."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from superlearner.data.arrays import Array, Columns, effective_size
+from superlearner.data.curves import RiskSets, kaplan_meier
+from superlearner.data.grid import Grid
+from superlearner.data.outcome import CONTINUOUS
+from superlearner.learners.base import Constant, Learner, Model
+from superlearner.learners.encoded_fold import EncodedFold, Memo, SelectedColumns
+from superlearner.learners.encoding import Encoder
+from superlearner.learners.training import Rows, Training
+
+
+class SurvivalLearner(Learner):
+    """A learner whose models predict survival at the times of the family's grid."""
+
+    is_for_survival = True
+
+    def featureless(self, training: Training) -> Model:
+        return Constant(kaplan_meier(training.y, training.weight, grid_of(training).times))
+
+
+class KaplanMeier(SurvivalLearner):
+    """One weighted Kaplan-Meier curve for everyone."""
+
+    def learn(self, training: Training, columns: Columns) -> Model:
+        return self.featureless(training)
+
+
+def grid_of(training: Training) -> Grid:
+    assert training.family.grid is not None
+    return training.family.grid
+
+
+def recast(training: Training, **changes: object) -> Training:
+    """The same split with another outcome or table, and none of the first one's encodings."""
+    return replace(training, memo=Memo(16), _encodings=Memo(2), **changes)  # type: ignore[arg-type]
+
+
+def log_rank(training: Training) -> Training:
+    """The rows with log-rank scores as a continuous outcome, by which columns are screened."""
+
+    def build() -> Training:
+        sets = RiskSets(training.y, training.weight)
+        scores = (sets.events - sets.expected(np.ones(len(training.y)))[0]) / training.weight
+        return recast(training, y=scores, family=CONTINUOUS)
+
+    return training.memo.get("log rank", build)
+
+
+@dataclass(eq=False)
+class Cohort:
+    """Encoded training rows. ``X`` has a row per encoded column; weights count the events."""
+
+    fold: EncodedFold
+    selected: SelectedColumns
+    X: Array
+    y: Array
+    weight: Array
+    grid: Grid
+
+    @classmethod
+    def of(cls, training: Training, columns: Columns) -> "Cohort":
+        scored = log_rank(training)
+        fold = scored.encoded(columns)
+        # Events hold the evidence, so heavy weights on censored rows must not dilute it.
+        events = training.weight[training.y["event"] > 0]
+        weight = training.weight * (effective_size(events) / events.sum())
+        X = fold.encoder.transform_training(
+            training.table.dense(training.rows, fold.encoder.columns),
+            scored.outputs,
+            weight,
+            training.units,
+        )
+        return cls(fold, fold.select(columns), X, training.y, weight, grid_of(training))
+
+    @cached_property
+    def sets(self) -> RiskSets:
+        return RiskSets(self.y, self.weight)
+
+    @property
+    def events(self) -> float:
+        return float(self.weight @ self.y["event"])
+
+
+Curves = Callable[[Array], Array]  # From encoded rows to (variants, rows, times).
+
+
+class CohortLearner(SurvivalLearner):
+    """A built-in survival learner, which works on the encoding that a fold's learners share."""
+
+    def learn(self, training: Training, columns: Columns) -> Model:
+        if np.any(training.y["event"]) and not log_rank(training).is_constant:
+            cohort = training.memo.get(("cohort", columns), lambda: Cohort.of(training, columns))
+            if len(cohort.selected.linear):
+                return DecodedCurves(cohort.fold.encoder, self._fit(cohort))
+        return self.featureless(training)
+
+    def _fit(self, cohort: Cohort) -> Curves:
+        raise NotImplementedError
+
+
+@dataclass
+class DecodedCurves:
+    encoder: Encoder
+    curves: Curves
+
+    def predict(self, rows: Rows) -> Array:
+        X, places = rows.encoded(self.encoder)
+        return self.curves(X).transpose(1, 0, 2)[places]
+
+
+def relative_risk(scores: Array) -> Array:
+    return np.exp(np.clip(scores, -15, 15))
+
+
+@dataclass
+class ProportionalCurves:
+    """From log relative hazards to survival, by a cumulative ``baseline`` hazard."""
+
+    baseline: Array
+
+    def __call__(self, scores: Array) -> Array:
+        return np.exp(-np.outer(relative_risk(scores), self.baseline))

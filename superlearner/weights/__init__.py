@@ -1,0 +1,1 @@
+"""The convex problems that weight an ensemble's learners."""

@@ -1,0 +1,1 @@
+"""Which feature sets are fitted, and how each row of a result weighs them."""

@@ -1,0 +1,1 @@
+"""Cross-fitting every feature set, and scoring each as it arrives."""

@@ -1,0 +1,84 @@
+"""The cross-fits of an analysis: one for each period, draw of the folds and target."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+
+from superlearner.engine import (
+    Array,
+    EnsembleSpec,
+    Stacked,
+    StackingProblem,
+    Target,
+    among,
+    out_of_fold,
+    validated_rows,
+    with_guidance,
+)
+from vim.estimands.questions import Question
+from vim.inference.base import Inference
+from vim.inference.scoring import Scorer
+from vim.inference.sums import RunningContrasts
+from vim.inputs.draws import Draws
+from vim.inputs.study import Period, Study
+
+
+@dataclass
+class CrossFit:
+    """One target, in one period, on one draw of the folds. ``rows`` are those that it scores."""
+
+    draws: Draws
+    draw: int
+    period: Period
+    target: Target
+    problem: StackingProblem
+    rows: Array
+    running: list[RunningContrasts]
+
+
+def plan_cross_fits(
+    study: Study, question: Question, inference: Inference, draws: Draws
+) -> list[CrossFit]:
+    half = draws.half if inference.splits_sample and question.kind != "predictiveness" else None
+    cross_fits = []
+    for period, (draw, whole) in product(study.periods, enumerate(draws.splits)):
+        data, seed = study.within(period), study.seed + 1000 * draw
+        splits = among(whole, data.weight > 0)
+        if not all(len(train) and len(test) for train, test in splits):
+            raise ValueError(f"A fold has no rows{period.where}. Use fewer folds.")
+        rows, fold = validated_rows(splits)
+        try:
+            targets = study.targets(period, splits, seed)
+        except ValueError as error:
+            raise ValueError(period.about(str(error))) from error
+        for target in targets:
+            regressand = target.regressand()
+            spec = EnsembleSpec.of(study.options.nuisance.outcome_learner, regressand.family)
+            spec = replace(spec, library=with_guidance(spec.library))
+            problem = StackingProblem(
+                spec, regressand, splits, question.sets, seed, guided=question.guided
+            )
+            scorers = [Scorer(scoring, data, rows, fold, half) for scoring in target.scorings()]
+            running = [inference.sums(scorer, question, regressand) for scorer in scorers]
+            cross_fits.append(CrossFit(draws, draw, period, target, problem, rows, running))
+    return cross_fits
+
+
+def run_cross_fits(
+    study: Study, inference: Inference, cross_fits: list[CrossFit]
+) -> Iterator[tuple[CrossFit, int | None, Stacked]]:
+    """Fit every feature set and score it as it arrives. Yield its number; None if extra."""
+    # The quicker extra fits come last, where they even out the workers' loads.
+    fits = [
+        (one, problem)
+        for one in cross_fits
+        for problem in (one.problem, *inference.extra_fits(one.problem, one.draws.half))
+    ]
+    for number, model, stacked in out_of_fold(study.data, [own for _, own in fits], study.runtime):
+        one, problem = fits[number]
+        prediction, is_extra = np.concatenate(stacked.predictions), problem is not one.problem
+        for sums in one.running:
+            (sums.add_extra if is_extra else sums.add)(model, prediction)
+        yield one, None if is_extra else model, stacked

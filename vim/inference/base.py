@@ -1,0 +1,86 @@
+"""What a kind of inference is, and the two that need no extra fits."""
+
+from typing import ClassVar
+
+from superlearner.engine import Array, Regressand, StackingProblem, inflation
+from vim.estimands.questions import Question
+from vim.inference.contrast import Contrast, Margins
+from vim.inference.scoring import Scorer
+from vim.inference.sums import RunningContrasts
+
+
+class Inference:
+    """It says which extra fits it needs, and turns the scores into margins and into words.
+
+    Attributes
+    ----------
+    splits_sample : bool
+        Whether each side is scored on its own half of the units.
+    comparisons : str
+        The kind of inference that compares two rows.
+    """
+
+    name: ClassVar[str]
+    adjective: ClassVar[str]
+    comparisons: ClassVar[str]
+    has_test: ClassVar[bool] = True
+    splits_sample: ClassVar[bool] = False
+
+    def extra_fits(self, problem: StackingProblem, half: Array) -> list[StackingProblem]:
+        return []
+
+    def sums(self, scorer: Scorer, question: Question, regressand: Regressand) -> RunningContrasts:
+        """What gathers the scores of the fits, and of the extra ones."""
+        return RunningContrasts(scorer, question)
+
+    def margins(self, contrast: Contrast, df: float) -> Margins:
+        return contrast.margins or self._margins(contrast, df)
+
+    def _margins(self, contrast: Contrast, df: float) -> Margins:
+        return Margins(contrast.difference.value, contrast.difference.se * inflation(df))
+
+    def notes(self, analysis: str, fitted: bool) -> list[str]:
+        """What to know in reading a result, whose models were ``fitted`` here or elsewhere."""
+        return []
+
+    def sentences(self, contrasts: list[Contrast]) -> list[str]:
+        """Its part of the methods text."""
+        raise NotImplementedError
+
+
+class Paired(Inference):
+    """The difference of the influence values, whose variance vanishes at zero importance."""
+
+    name = adjective = comparisons = "paired"
+    has_test = False
+
+    def notes(self, analysis: str, fitted: bool) -> list[str]:
+        return ["Paired intervals hold only for features known to matter, and give no p-value."]
+
+    def sentences(self, contrasts: list[Contrast]) -> list[str]:
+        if contrasts[0].reduced is None:
+            return []
+        return ["They are paired, and so hold only for features whose importance is not zero."]
+
+
+class SampleSplit(Inference):
+    """The published sample splitting."""
+
+    name, adjective, splits_sample = "split", "sample-split", True
+    # It leaves two features' reduced models paired, so their comparison needs the guard's floor.
+    comparisons = "guarded"
+
+    def notes(self, analysis: str, fitted: bool) -> list[str]:
+        if analysis != "shapley":
+            return []
+        return [
+            "Splitting scores the two sides on different halves, so the values do not sum exactly "
+            "to the total. Guarded ones do."
+        ]
+
+    def sentences(self, contrasts: list[Contrast]) -> list[str]:
+        if contrasts[0].reduced is None:
+            return []
+        return [
+            "The models with and without a feature were scored on separate halves of the sample."
+        ]

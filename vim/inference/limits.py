@@ -1,0 +1,108 @@
+"""From margins to limits and p-values, for one row or allowing for several."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from superlearner.engine import (
+    Array,
+    bounded_interval,
+    check_level,
+    critical_value,
+    inflation,
+    listed,
+)
+from superlearner.measures import Estimate
+from vim.inference.base import Inference
+from vim.inference.contrast import Contrast
+
+ADJUSTMENTS = ("holm", "bh", "simultaneous")
+_DRAWS = 20_000
+
+
+def infer(
+    contrasts: Sequence[Contrast],
+    inference: Inference,
+    df: float,
+    level: float = 0.95,
+    margin: float = 0.0,
+    adjust: str | None = None,
+) -> pd.DataFrame:
+    """Estimates, intervals and p-values, each p-value inverting its interval's limit."""
+    check_level(level)
+    if adjust is not None and adjust not in ADJUSTMENTS:
+        raise ValueError(f"adjust must be None or one of {listed(ADJUSTMENTS)}, not {adjust!r}.")
+    if not np.isfinite(margin):
+        raise ValueError(f"margin must be a finite number, not {margin!r}.")
+    rows = [inference.margins(contrast, df) for contrast in contrasts]
+    estimate, se, below, _, shrinkage = np.array(rows).T
+    two_sided = np.array([contrast.two_sided for contrast in contrasts])
+    # Two-sided rows test a size of at most the margin, in either direction.
+    excess = (
+        np.where(two_sided, np.abs(estimate), estimate)
+        - below
+        - max(margin, 0) / shrinkage
+        - min(margin, 0)
+    )
+    with np.errstate(divide="ignore", invalid="ignore"):
+        statistic = np.where(se > 0, excess / se, np.where(excess > 0, np.inf, -np.inf))
+    if margin >= 0:  # Identical predictors are no evidence at all.
+        statistic[[_is_zero(contrast.difference) for contrast in contrasts]] = -np.inf
+    p_value = np.minimum(stats.t.sf(statistic, df) * (1 + two_sided), 1)
+
+    critical = critical_value(level, df)
+    if adjust == "simultaneous":
+        draws = _joint_draws(contrasts, se / inflation(df), df)
+        critical = max(critical, float(np.quantile(np.abs(draws).max(axis=1), level)))
+        largest = np.sort(np.where(two_sided, np.abs(draws), draws).max(axis=1))
+        joint = (1 + _DRAWS - np.searchsorted(largest, statistic)) / (1 + _DRAWS)
+        p_value = np.clip(joint, p_value, np.minimum(p_value * len(se), 1))
+    elif adjust == "holm":
+        critical = critical_value(1 - (1 - level) / len(se), df)
+        order = np.argsort(p_value)
+        stepped = np.maximum.accumulate(p_value[order] * np.arange(len(se), 0, -1))
+        p_value[order] = np.minimum(stepped, 1)
+    elif adjust == "bh":
+        p_value = stats.false_discovery_control(p_value)
+    low, high = np.array([row.limits(critical) for row in rows]).T
+    return pd.DataFrame(
+        {
+            "estimate": estimate,
+            "se": se,
+            "ci_low": low,
+            "ci_high": high,
+            "p_value": p_value if inference.has_test else np.nan,
+        }
+    )
+
+
+def _is_zero(difference: Estimate) -> bool:
+    return difference.value == 0 and difference.variance == 0
+
+
+def _joint_draws(contrasts: Sequence[Contrast], se: Array, df: float) -> Array:
+    """The Gaussian multiplier bootstrap, drawn from the covariance that it converges to."""
+    differences = [contrast.difference for contrast in contrasts]
+    covariance = np.zeros((len(se), len(se)))
+    for part in ("contributions", "sampling"):
+        values = np.array(np.broadcast_arrays(*(getattr(d, part) for d in differences)))
+        covariance += values @ values.T
+    scale = np.where(se > 0, se, 1)
+    correlation = covariance / np.outer(scale, scale)
+    np.fill_diagonal(correlation, 1)  # The guard's floor counts as independent noise.
+    rng = np.random.default_rng(0)
+    strengths, directions = np.linalg.eigh(correlation)
+    root = (directions * np.sqrt(np.maximum(strengths, 0))).astype(np.float32)
+    draws = rng.standard_normal((_DRAWS, len(se)), np.float32) @ root.T
+    return draws if np.isinf(df) else draws / np.sqrt(rng.chisquare(df, (_DRAWS, 1)) / df)
+
+
+def side_interval(
+    side: Contrast, inference: Inference, df: float, level: float, bounds: tuple[float, float]
+) -> tuple[float, float]:
+    """An interval for one side's best possible predictiveness, inside the measure's range."""
+    value, se, _, above, _ = inference.margins(side, df)
+    low, high = bounded_interval(value, critical_value(level, df) * se, bounds)
+    return low, min(high + above, bounds[1])

@@ -1,0 +1,99 @@
+"""From out-of-fold predictions to the estimates on each side of a contrast."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from superlearner.engine import Array, Data, Scoring
+from superlearner.measures import Estimate, Measure, Sample
+from vim.inputs.augmentation import Augmentation
+from vim.inputs.two_phase import Sampled
+
+
+@dataclass(frozen=True)
+class _Side:
+    positions: Array | None
+    sample: Sample
+    rows: Array
+    augmentation: Augmentation | None
+
+
+def _augmentation(data: Data, scored: Array, inside: Array | bool) -> Augmentation | None:
+    """For a two-phase study, unless some observed rows are in no validation fold."""
+    if not isinstance(data, Sampled) or data.basis is None:
+        return None
+    if len(scored) < np.count_nonzero(data.weight):
+        return None
+    return Augmentation(data.basis, data.cohort * inside, data.inverse)
+
+
+class Scorer:
+    """Scores predictions of ``rows``: on them all, or with ``half``, each side on its own half."""
+
+    def __init__(
+        self, scoring: Scoring, data: Data, rows: Array, fold: Array, half: Array | None
+    ) -> None:
+        self.scoring = scoring
+        self.measure: Measure = scoring.measure
+        self._units, self._unit_count = data.units, int(data.units.max()) + 1
+        y, weight = scoring.y[rows], data.weight[rows]
+        # How often the average row is repeated. Copies are no more evidence.
+        self.copies = 1.0 if data.copies is None else len(rows) / len(np.unique(data.copies[rows]))
+        parts = [None] if half is None else [np.flatnonzero(half[rows] == h) for h in (0, 1)]
+        self._sides = [
+            _Side(
+                part,
+                Sample.of(y, weight, fold, scoring.family, part),
+                rows if part is None else rows[part],
+                _augmentation(data, rows, half is None or half == h),
+            )
+            for h, part in enumerate(parts)
+        ]
+
+    @property
+    def sample(self) -> Sample:
+        return self._sides[0].sample
+
+    def _own(self, side: _Side, prediction: Array) -> Array:
+        prediction = (
+            self.scoring.sign * prediction[:, 0] if prediction.shape[1] == 1 else prediction
+        )
+        return prediction if side.positions is None else prediction[side.positions]
+
+    def score(self, prediction: Array) -> tuple[Estimate, Estimate]:
+        """Predictiveness as a full model and as a reduced one, by independent unit."""
+        estimates = []
+        for side in self._sides:
+            estimate = self.measure.evaluate(side.sample, self._own(side, prediction))
+            if not np.isfinite(estimate.value) or len(estimate.contributions) != len(side.rows):
+                raise ValueError(
+                    f"The measure {self.scoring.label} must give a finite value and a contribution "
+                    f"for each row, but gave {estimate.value}. Check its definition."
+                )
+            units = self._units[side.rows]
+            if side.augmentation is not None:
+                estimate = side.augmentation(estimate.by_unit(side.rows, len(self._units)))
+                units = self._units
+            estimates.append(estimate.by_unit(units, self._unit_count))
+        return estimates[0], estimates[-1]
+
+    def warning(self, prediction: Array) -> str | None:
+        return self.measure.warning(self.sample, self._own(self._sides[0], prediction))
+
+    def least_se(self, full: Estimate, reduced: Estimate, featureless: float) -> float:
+        """The measure's least standard error, where a fitted side is no better than chance.
+
+        That side is the reduced one, unless it is constant and so has no error; then it may be the
+        full one. The bound fades out as the side leaves chance behind.
+        """
+        least = self._least
+        if not least:
+            return 0.0
+        constant = abs(reduced.value - featureless) < 1e-9 * least
+        lead = (full.value - featureless) / 3 if constant else reduced.value - featureless
+        return least * float(np.clip(2 - lead / least, 0, 1))
+
+    @cached_property
+    def _least(self) -> float:
+        return self.measure.least_se(self.sample) * self.copies**0.5

@@ -1,0 +1,86 @@
+"""An analysis's draws of the folds."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from superlearner.engine import (
+    Array,
+    Data,
+    Splits,
+    deal,
+    is_count,
+    make_splits,
+    random_stream,
+    require_room,
+    require_spread,
+    stratum_units,
+)
+from vim.inputs.study import Study
+
+_FEW_EVENTS = 60
+_FEW_UNITS = 150
+_AUTO_REPEATS = 3
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Halves of the clusters, fixed so that pooled splits stay independent, and several folds."""
+
+    half: Array
+    splits: list[Splits]
+
+
+def draw_folds(study: Study, splits_sample: bool) -> Draws:
+    data, options = study.data, study.options
+    strata = data.outcome.strata().copy()
+    classes = strata.max() + 1
+    if study.treatment is not None:
+        strata += classes * study.treatment.arm.strata()
+    kinds = strata.max() + 1
+    for number, period in enumerate(study.periods):
+        strata[period.rows] += number * kinds
+    drawn = options.cv is None or is_count(options.cv)
+    if not drawn and options.repeats not in ("auto", 1):
+        raise ValueError(
+            "repeats draws new folds, so cv must be a number of folds, not given splits."
+        )
+    rng = random_stream(study.seed)
+    half = deal(2, np.where(data.weight > 0, strata, strata.max() + 1 + strata), data.units, rng)
+    repeats = _repeats(study) if drawn else 1
+    splits = [make_splits(data, options.cv, rng, strata, half)]
+    require_room(repeats * len(splits[0]), len(data), "Use fewer folds or repeats.")
+    splits += [make_splits(data, options.cv, rng, strata, half) for _ in range(1, repeats)]
+
+    validated = np.concatenate([test for _, test in splits[0]])
+    if len(np.unique(validated)) < len(validated):
+        raise ValueError(
+            "cv validates some rows more than once, which would count them twice. "
+            "Use a number of folds, with repeats for several draws."
+        )
+    for period in study.periods:
+        each, purpose = (2, "sample splitting") if splits_sample else (1, "the analysis")
+        each *= 1 if classes > 1 else 2
+        require_spread(study.within(period), splits[0], purpose, each, period.where, not drawn)
+        if study.treatment is not None:
+            arms = replace(study.within(period), outcome=study.treatment.arm)
+            require_spread(arms, splits[0], "comparing the arms", 2, period.where, not drawn)
+    return Draws(half, splits)
+
+
+def fewest_of_a_kind(data: Data) -> tuple[int, int]:
+    """The stratum with the fewest independent units, and their number."""
+    live = data.weight > 0
+    counts = stratum_units(data.outcome.strata()[live], data.units[live])
+    return int(counts.argmin()), int(counts.min())
+
+
+def _repeats(study: Study) -> int:
+    if study.options.repeats != "auto":
+        return int(study.options.repeats)
+    for period in study.periods:
+        data = study.within(period)
+        few_events = data.outcome.strata().any() and fewest_of_a_kind(data)[1] < _FEW_EVENTS
+        if few_events or np.count_nonzero(data.weight) < _FEW_UNITS:
+            return _AUTO_REPEATS
+    return 1

@@ -1,0 +1,1 @@
+"""What an analysis returns: tables, diagnostics, plots, reports and stored files."""

@@ -1,0 +1,150 @@
+"""From an analysis's scores to its result, with a description and any warnings."""
+
+import warnings
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from superlearner import LearnerWarning
+from superlearner.engine import degrees_of_freedom
+from vim.estimands.questions import Question
+from vim.inference.contrast import Contrast, combination
+from vim.inference.kinds import read_inference
+from vim.inference.limits import infer
+from vim.inference.sums import RunningContrasts
+from vim.inputs.study import Period, Study
+from vim.inputs.two_phase import Sampled
+from vim.results.diagnostics import (
+    Findings,
+    InferenceWarning,
+    reading_notes,
+    reversal_warnings,
+    scarcity_warnings,
+)
+from vim.results.result import Result
+from vim.results.tables import Scale
+
+
+def conclude(
+    study: Study,
+    question: Question,
+    running: list[tuple[Period, RunningContrasts]],
+    findings: Findings,
+    settings: dict[str, Any],
+) -> Result:
+    """Pool each row's draws of the folds, describe the result, and raise its warnings."""
+    inference, (keys, draws) = (
+        read_inference(study.options.inference),
+        _gather(study, question, running),
+    )
+    contrasts = [_pooled(own) for own in draws]
+    df = min(
+        degrees_of_freedom(study.data.groups, study.within(period).weight)
+        for period in study.periods
+    )
+    details = pd.DataFrame(index=keys.index)
+    if isinstance(study.data, Sampled):
+        findings.notes[:0] = study.data.notes
+        findings.warnings[:0] = study.data.warnings
+    for label, messages in findings.uninformative.items():
+        own = [c for c, measure in zip(contrasts, keys["measure"], strict=True) if measure == label]
+        if own[0].reduced is None or not (infer(own, inference, df)["ci_low"] > 0).any():
+            findings.warnings += messages
+    if (repeats := max(map(len, draws))) > 1:
+        details["spread"] = [pd.Series([c.difference.value for c in own]).std() for own in draws]
+        findings.notes.append(
+            f"Estimates are averaged over {repeats} draws of the folds; spread is their "
+            "standard deviation between draws."
+        )
+    if question.sampling is not None:
+        details["sampling_share"] = [
+            c.full.sampling @ c.full.sampling / (inference.margins(c, np.inf).se ** 2 or 1)
+            for c in contrasts
+        ]
+    scales = {
+        label: Scale(
+            (measure.title or measure.name) + measure.settings.replace("(", " ("), measure.bounds
+        )
+        for label, measure in study.measures.items()
+    }
+    words = [*_description(study, question, scales), f"{inference.adjective} 95% intervals"]
+    findings.notes += reading_notes(study, df) + inference.notes(
+        question.kind, bool(settings["learners"])
+    )
+    facts = {
+        "analysis": question.kind,
+        "seed": study.seed,
+        "sample": words[0],
+        "question": words[1],
+        "outcome": study.data.outcome.family.kind,
+        "clustered": study.data.clusters is not None,
+        "weighted": study.options.sample_weight is not None,
+        "two_phase": isinstance(study.data, Sampled),
+        "augmented": isinstance(study.data, Sampled) and study.data.basis is not None,
+        "treatment_rule": study.treatment is not None,
+    }
+    result = Result(
+        keys,
+        contrasts,
+        scales,
+        inference.name,
+        df,
+        "; ".join(words),
+        facts | settings,
+        details,
+        list(
+            dict.fromkeys(
+                [
+                    *findings.warnings,
+                    *scarcity_warnings(study, df),
+                    *reversal_warnings(study, keys, contrasts, df),
+                ]
+            )
+        ),
+        list(dict.fromkeys([*question.notes, *findings.notes])),
+    )
+    for category, messages in (
+        (InferenceWarning, result.warnings),
+        (LearnerWarning, findings.learners),
+    ):
+        for message in messages:
+            warnings.warn(message, category, stacklevel=4)
+    result.warnings += findings.learners
+    return result
+
+
+def _gather(
+    study: Study, question: Question, running: list[tuple[Period, RunningContrasts]]
+) -> tuple[pd.DataFrame, list[list[Contrast]]]:
+    """The result's keys, in the order asked, and each one's contrast in every draw of the folds."""
+    keys, draws = {}, defaultdict(list)
+    for period, sums in running:
+        scoring = sums.scorer.scoring
+        for row, contrast in enumerate(sums.contrasts()):
+            place = row, scoring.place(study.measures), study.periods.index(period)
+            own = question.rows[row].keys | scoring.keys | period.keys
+            keys[place] = {"feature": None, "measure": scoring.label} | own
+            draws[place].append(contrast)
+    return pd.DataFrame([keys[k] for k in sorted(keys)]), [draws[k] for k in sorted(keys)]
+
+
+def _pooled(draws: list[Contrast]) -> Contrast:
+    if len(draws) == 1:
+        return draws[0]
+    # Draws share their rows, so averaging does not shrink the least standard error.
+    least_se = float(np.mean([draw.least_se for draw in draws]))
+    return replace(combination(draws, [1 / len(draws)] * len(draws)), least_se=least_se)
+
+
+def _description(study: Study, question: Question, scales: dict[str, Scale]) -> list[str]:
+    data = study.data
+    live = data.weight > 0
+    *titles, last = (scale.title for scale in scales.values())
+    measures = f"{', '.join(titles)} and {last}" if titles else last
+    return [
+        f"{data.describe_rows()}, {data.outcome.describe(live)}",
+        f"{measures} {question.wording}",
+    ]

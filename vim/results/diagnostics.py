@@ -1,0 +1,119 @@
+"""A result's warnings and notes."""
+
+from dataclasses import dataclass, field
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from superlearner.engine import Target, effective_size, listed
+from vim.inference.contrast import Contrast
+from vim.inference.guarded import Guarded
+from vim.inference.sums import RunningContrasts
+from vim.inputs.draws import fewest_of_a_kind
+from vim.inputs.study import Period, Study
+from vim.inputs.two_phase import Sampled
+
+_FEW_EVENTS = 25
+_FEW_CLUSTERS = 20
+
+
+class InferenceWarning(UserWarning):
+    """An interval, or its meaning, is doubtful."""
+
+
+@dataclass
+class Findings:
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    learners: list[str] = field(default_factory=list)
+    uninformative: dict[str, list[str]] = field(default_factory=dict)  # By measure.
+
+    def inspect(self, target: Target, running: list[RunningContrasts], period: Period) -> None:
+        self.notes += map(period.about, target.notes)
+        self.warnings += map(period.about, target.warnings)
+        self.learners += [one for one in target.learner_warnings if one not in self.learners]
+        for sums in running:
+            self._inspect_scores(sums, period.where)
+
+    def _inspect_scores(self, sums: RunningContrasts, where: str) -> None:
+        """Look at one measure's value for every feature set, the first of them featureless."""
+        scoring, values, errors, reasons = (
+            sums.scorer.scoring,
+            sums.values,
+            sums.errors,
+            sums.warnings,
+        )
+        if len(values) < 2:
+            return
+        best = 1 + int(np.argmax(values[1:]))
+        where += "".join(f" at {key} {value:g}" for key, value in scoring.keys.items())
+        if reasons and all(reasons.values()):
+            self.warnings.append(str(reasons.get(best) or next(iter(reasons.values()))))
+        elif scoring.measure.oracle and values[best] <= values[0] + errors[best]:
+            self.uninformative.setdefault(scoring.label, []).append(
+                f"The best model{where} is no better than none ({scoring.label} "
+                f"{values[best]:.3g} against {values[0]:.3g}), so no feature can show importance. "
+                "Try a richer library, more rows or other features."
+            )
+
+
+def reading_notes(study: Study, df: float) -> list[str]:
+    notes = []
+    if np.isfinite(df):
+        notes.append(
+            f"Clusters are few or uneven, so intervals use t with {df:.3g} degrees of freedom."
+        )
+    rules = [
+        measure.title or label for label, measure in study.measures.items() if not measure.oracle
+    ]
+    if rules:
+        notes.append(
+            f"The conditional mean does not maximise {' or '.join(dict.fromkeys(rules))}, so those "
+            "intervals describe the fitted rule, not the best possible one."
+        )
+    return notes
+
+
+def scarcity_warnings(study: Study, df: float) -> list[str]:
+    found = []
+    for part, period in product(study.parts, study.periods):
+        data = part.within(period)
+        code, count = fewest_of_a_kind(data)
+        if count < _FEW_EVENTS and (data.clusters is None or data.outcome.strata().any()):
+            what = data.stratum_name(code)
+            found.append(
+                f"There are only {count} {what}{period.where}, so intervals may be too narrow. "
+                "Raise repeats, and treat the result as exploratory."
+            )
+        live = np.count_nonzero(data.weight)
+        enough = 0.25 * live if isinstance(data, Sampled) else min(0.2 * live, 100)
+        if (effective := effective_size(data.weight)) < enough:
+            found.append(
+                f"The weights are extreme{period.where}: {live:,} rows count as {effective:.0f} "
+                "(the effective sample size). Check them, or trim the largest."
+            )
+    if df + 1 < _FEW_CLUSTERS:
+        found.append(
+            f"There are in effect only {df + 1:.3g} clusters, so standard errors are rough. "
+            "Use a finer clustering if those units are independent."
+        )
+    return found
+
+
+def reversal_warnings(
+    study: Study, keys: pd.DataFrame, contrasts: list[Contrast], df: float
+) -> list[str]:
+    bar = 2.3 + 0.3 * np.log(len(contrasts))
+    found = {}
+    for feature, label, contrast in zip(keys["feature"], keys["measure"], contrasts, strict=True):
+        estimate, se, *_ = Guarded().margins(contrast, df)
+        if contrast.reduced is not None and study.measures[label].oracle and estimate < -bar * se:
+            found[feature] = estimate
+    if not found:
+        return []
+    return [
+        f"The reduced model clearly beats the full one for {listed(found)} (importance down to "
+        f"{min(found.values()):.3g}), which the best possible models cannot do. The learner copes "
+        "badly with extra features: use a library with sparse learners, or more rows."
+    ]
