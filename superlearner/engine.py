@@ -1,10 +1,12 @@
 """What ``vim`` uses beyond the public names. It is the one way in, and is not for users.
 
+from __future__ import annotations
+
 Anything here may change in any release. Nothing else in ``superlearner`` is imported from outside.
 """
 
 # ruff: noqa: F401
-from superlearner.assessment.plotting import as_text, forest, panels, save_plot
+from superlearner.assessment.plotting import Panels, as_text, forest, panels, save_plot
 from superlearner.crossfit.failures import report_failures, report_ignored_weights
 from superlearner.crossfit.nuisance import CrossFitting
 from superlearner.crossfit.stacking import (

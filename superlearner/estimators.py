@@ -1,5 +1,7 @@
 """The Super Learner as a scikit-learn regressor and classifier."""
 
+from __future__ import annotations
+
 from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, Self
@@ -10,6 +12,7 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from superlearner.assessment import survival_plots
+from superlearner.assessment.plotting import Panels
 from superlearner.data.arrays import Array, FilePath
 from superlearner.data.censoring import Censored, at_horizon, check_horizon, curve_family, reverse
 from superlearner.data.folds import leaves_one_out, require_spread
@@ -68,6 +71,19 @@ class SuperLearnerRegressor(RegressorMixin, SuperLearner):
     oof_predictions_ : DataFrame of shape (n_samples, n_learners)
     n_copies_ : int
         How many rows are copies of others, as in a resampled table. Folds keep them together.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(500, 2))
+    >>> model = SuperLearnerRegressor("fast").fit(X, 3 + X[:, 0] ** 2)
+    >>> model.predict([[1, 0]]).round()
+    array([4.])
+
+    References
+    ----------
+    van der Laan, Polley and Hubbard (2007). Super Learner. Statistical Applications in Genetics
+    and Molecular Biology 6, 25.
     """
 
     def __init__(
@@ -116,11 +132,30 @@ class SuperLearnerRegressor(RegressorMixin, SuperLearner):
         return "count" if self.method == "poisson" else self.outcome_type
 
     def predict(self, X: Features) -> Array:
-        """Predicted means, of shape (n_samples,)."""
+        """Predicted means.
+
+        Parameters
+        ----------
+        X : data frame, array or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
         return self._predict(X)[:, 0]
 
     def score(self, X: Features, y: Values, sample_weight: Values | None = None) -> float:
-        """R² of the predictions."""
+        """R² of the predictions.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for ``fit``.
+
+        Returns
+        -------
+        float
+        """
         self._check_rows(X, y, sample_weight)
         return super().score(X, y, sample_weight)
 
@@ -141,6 +176,19 @@ class SuperLearnerClassifier(ClassifierMixin, SuperLearner):
     classes_ : ndarray of shape (n_classes,)
     weights_, cv_risk_, failures_, oof_predictions_
         As for :class:`SuperLearnerRegressor`. Of two classes, the later one is predicted.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(500, 2))
+    >>> model = SuperLearnerClassifier("fast").fit(X, np.where(X[:, 0] > 0, "ill", "well"))
+    >>> model.predict([[1, 0], [-1, 0]]).tolist()
+    ['ill', 'well']
+
+    References
+    ----------
+    van der Laan, Polley and Hubbard (2007). Super Learner. Statistical Applications in Genetics
+    and Molecular Biology 6, 25.
     """
 
     def read(
@@ -187,16 +235,44 @@ class SuperLearnerClassifier(ClassifierMixin, SuperLearner):
         ]
 
     def predict_proba(self, X: Features) -> Array:
-        """Probabilities of shape (n_samples, n_classes), in the order of ``classes_``."""
+        """Probabilities, in the order of ``classes_``.
+
+        Parameters
+        ----------
+        X : data frame, array or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+        """
         return class_probabilities(self._predict(X))
 
     def predict(self, X: Features) -> Array:
-        """The most probable class of each row."""
+        """The most probable class of each row.
+
+        Parameters
+        ----------
+        X : data frame, array or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
     def score(self, X: Features, y: Values, sample_weight: Values | None = None) -> float:
-        """The share of rows whose most probable class is right."""
+        """The share of rows whose most probable class is right.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for ``fit``.
+
+        Returns
+        -------
+        float
+        """
         self._check_rows(X, y, sample_weight)
         return super().score(X, y, sample_weight)
 
@@ -227,6 +303,21 @@ class SuperLearnerSurvival(SuperLearner):
         The ensemble for the time to censoring; None if skipped, or if no row is censored.
     weights_, cv_risk_, failures_, oof_predictions_
         As for :class:`SuperLearnerRegressor`. The risk is the mean Brier score over ``times_``.
+
+    Examples
+    --------
+    >>> from superlearner import censored
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(500, 2))
+    >>> time = rng.exponential(np.exp(X[:, 0]))
+    >>> model = SuperLearnerSurvival("fast").fit(X, censored(np.minimum(time, 2), time < 2))
+    >>> model.predict_survival([[0, 0]], times=[1]).round(1)
+    array([[0.4]])
+
+    References
+    ----------
+    Westling, Luedtke, Gilbert and Carone (2024). Inference for treatment-specific survival
+    curves using machine learning. JASA 119, 1541-1553.
     """
 
     _libraries = ("learners", "censoring_learners")
@@ -269,7 +360,17 @@ class SuperLearnerSurvival(SuperLearner):
         sample_weight: Values | None = None,
         groups: Values | None = None,
     ) -> Self:
-        """Fit the ensembles for the event curve and the censoring curve."""
+        """Fit the ensembles for the event curve and the censoring curve.
+
+        Parameters
+        ----------
+        X, y, sample_weight, groups
+            As for the regressor, with ``censored(time, event)`` as ``y``.
+
+        Returns
+        -------
+        self
+        """
         super().fit(X, y, sample_weight, groups)
         self.censoring_: SuperLearnerSurvival | None = None
         if self.censoring_learners is not None and _has_censoring(y):
@@ -289,29 +390,83 @@ class SuperLearnerSurvival(SuperLearner):
         return self._grid.times
 
     def predict_survival(self, X: Features, times: Values | None = None) -> Array:
-        """``P(T > t | X)``, of shape (n_samples, n_times); level beyond the last event time."""
+        """``P(T > t | X)``, which is level beyond the last event time.
+
+        Parameters
+        ----------
+        X : data frame, array or sparse matrix of shape (n_samples, n_features)
+        times : array-like of shape (n_times,), optional
+            By default ``times_``.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_times)
+        """
         return self._grid.interpolate(self._predict(X), self._grid.read_times(times))
 
     def predict(self, X: Features) -> Array:
-        """A risk score: the expected time lost to the event by the last event time."""
+        """A risk score: the expected time lost to the event by the last event time.
+
+        Parameters
+        ----------
+        X : data frame, array or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
         return self._grid.time_lost(self._predict(X))
 
     def score(self, X: Features, y: Values, sample_weight: Values | None = None) -> float:
-        """Minus the censoring-weighted Brier score, averaged over ``times_``."""
+        """Minus the censoring-weighted Brier score, averaged over ``times_``.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for ``fit``.
+
+        Returns
+        -------
+        float
+        """
         self._check_rows(X, y, sample_weight)
         curves = self._predict(X)
         weight = RowReader(len(curves)).weights(sample_weight)
         outcome = read_data(np.zeros((len(curves), 1)), y, outcome_type="censored").outcome
         return -self._fitted.method.risk(outcome.values, curves, weight)
 
-    def plot_survival(self, X: Features, ax: Any = None) -> Any:
-        """Plot the predicted curve of each row of ``X``; returns the axes."""
+    def plot_survival(self, X: Features, ax: Panels | None = None) -> Panels:
+        """Plot the predicted curve of each row of ``X``.
+
+        Parameters
+        ----------
+        X : data frame, array or sparse matrix of shape (n_samples, n_features)
+        ax : Axes or array of Axes, optional
+            One for each panel; by default a new figure.
+
+        Returns
+        -------
+        Axes
+        """
         labels = getattr(X, "index", None)
         labels = None if callable(labels) else labels
         return survival_plots.curves(self._grid, self._predict(X), labels, ax)
 
-    def plot_calibration(self, horizon: float, bins: int = 5, ax: Any = None) -> Any:
-        """Plot observed against out-of-fold predicted risk by ``horizon``; returns the axes."""
+    def plot_calibration(self, horizon: float, bins: int = 5, ax: Panels | None = None) -> Panels:
+        """Plot observed against out-of-fold predicted risk by ``horizon``.
+
+        Parameters
+        ----------
+        horizon : float
+        bins : int, default=5
+            Groups of rows, of equal size.
+        ax : Axes or array of Axes, optional
+            One for each panel; by default a new figure.
+
+        Returns
+        -------
+        Axes
+        """
         grid, record = self._grid, self._record("plot_calibration")
         predictions, y, weight = record.stack
         check_horizon(horizon, y[weight > 0])

@@ -1,11 +1,12 @@
 """Honest outer cross-validation of every learner, the discrete choice and the ensemble."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from superlearner.assessment.result import ENSEMBLES, Benchmark, Entry
 from superlearner.crossfit.failures import LearnerWarning, report_failures, report_ignored_weights
@@ -14,12 +15,13 @@ from superlearner.crossfit.stacking import Regressand, Stacked, StackingProblem,
 from superlearner.crossfit.tasks import Runtime
 from superlearner.data.arrays import Array, listed, random_stream
 from superlearner.data.folds import Splits, as_seed, make_splits, require_spread, validated_rows
+from superlearner.data.inputs import Features, Folds, Values
 from superlearner.data.record import Data
 from superlearner.learners.libraries import candidate_names
 from superlearner.measures.base import Measure, Sample
 from superlearner.measures.estimate import Estimate
 from superlearner.measures.intervals import degrees_of_freedom
-from superlearner.measures.names import read_measures, require_event
+from superlearner.measures.names import Measures, read_measures, require_event
 from superlearner.targets.base import Scoring, Target
 from superlearner.targets.choice import Nuisance, divide, make_targets, plotted_measure
 
@@ -27,14 +29,14 @@ _PLOTTED = "plotted outcome"
 
 
 def benchmark(
-    model: Any,
-    X: Any,
-    y: Any,
-    measure: Any = None,
-    cv: Any = 5,
-    groups: Any = None,
-    sample_weight: Any = None,
-    positive: Any = None,
+    model: BaseEstimator | Mapping[Hashable, BaseEstimator],
+    X: Features,
+    y: Values,
+    measure: Measures | None = None,
+    cv: Folds = 5,
+    groups: Values | None = None,
+    sample_weight: Values | None = None,
+    positive: Hashable | None = None,
 ) -> Benchmark:
     """Cross-validate Super Learners, with everything in their libraries, on the same folds.
 
@@ -58,8 +60,22 @@ def benchmark(
     Returns
     -------
     Benchmark
+
+    Examples
+    --------
+    >>> from superlearner import SuperLearnerRegressor
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(500, 2))
+    >>> result = benchmark(SuperLearnerRegressor("fast"), X, 2 * X[:, 0] + rng.normal(size=500))
+    >>> result.to_frame()["estimate"].round(1).tolist()[-1]
+    0.8
+
+    References
+    ----------
+    van der Laan, Polley and Hubbard (2007). Super Learner. Statistical Applications in Genetics
+    and Molecular Biology 6, 25.
     """
-    models = dict(model) if isinstance(model, Mapping) else {None: model}
+    models: dict[Hashable, Any] = dict(model) if isinstance(model, Mapping) else {None: model}
     if not models or not all(hasattr(one, "spec") for one in models.values()):
         raise TypeError(
             "benchmark takes a Super Learner or a dict of them. To assess other estimators, "

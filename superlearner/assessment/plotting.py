@@ -5,13 +5,17 @@ from __future__ import annotations
 import textwrap
 import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from superlearner.data.arrays import Array
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+Panels: TypeAlias = "Axes | Array"  # One, or an array of them.
 
 _MANY_ROWS = 25
 # Journals refuse the default Type 3 fonts. In SVG, text stays text for the viewer's fonts.

@@ -1,5 +1,8 @@
 """The result of a benchmark: its table, comparisons and plots."""
 
+from __future__ import annotations
+
+from collections.abc import Hashable
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -9,6 +12,7 @@ import pandas as pd
 from scipy import stats
 
 from superlearner.assessment import benchmark_plots
+from superlearner.assessment.plotting import Panels
 from superlearner.crossfit.failures import report_failures
 from superlearner.data.arrays import Array, listed
 from superlearner.measures.base import Measure, Sample
@@ -58,6 +62,15 @@ class Benchmark:
 
         ``weight`` is the mean over outer folds. ``seconds`` is the time of a learner's outer fits,
         and for the two ensembles that of all the fits which they need.
+
+        Parameters
+        ----------
+        level : float, default=0.95
+            The intervals' confidence level.
+
+        Returns
+        -------
+        DataFrame
         """
         check_level(level)
         rows = []
@@ -73,11 +86,24 @@ class Benchmark:
         table = pd.DataFrame(rows, columns=["library", "learner", "measure", *numbers])
         return table.drop(columns="library") if self.entries[0].library is None else table
 
-    def compare(self, a: Any = None, b: Any = None, level: float = 0.95) -> pd.DataFrame:
+    def compare(
+        self, a: Hashable | None = None, b: Hashable | None = None, level: float = 0.95
+    ) -> pd.DataFrame:
         """Paired differences, ``a - b``, with two-sided tests.
 
         Name learners, libraries (for their ensembles) or ``"library: learner"``. By default every
         pair of libraries is compared, or a lone library's ensemble with each of its learners.
+
+        Parameters
+        ----------
+        a, b : str, optional
+        level : float, default=0.95
+            The intervals' confidence level.
+
+        Returns
+        -------
+        DataFrame
+            A row for each pair and measure.
         """
         check_level(level)
         ensembles = [entry for entry in self.entries if entry.learner == "super_learner"]
@@ -106,21 +132,69 @@ class Benchmark:
             raise ValueError(f"There is no working learner {name!r}. Use {listed(usable, 20)}.")
         return found
 
-    def plot(self, level: float = 0.95, ax: Any = None) -> Any:
-        """Each learner's performance with its interval; returns the axes."""
+    def plot(self, level: float = 0.95, ax: Panels | None = None) -> Panels:
+        """Each learner's performance with its interval.
+
+        Parameters
+        ----------
+        level : float, default=0.95
+            The intervals' confidence level.
+        ax : Axes or array of Axes, optional
+            One for each panel; by default a new figure.
+
+        Returns
+        -------
+        Axes or array of Axes
+        """
         titles = {label: m.title or label for label, m in self.measures.items()}
         return benchmark_plots.performance(self.to_frame(level), titles, level, ax)
 
-    def plot_roc(self, learners: Any = None, ax: Any = None) -> Any:
-        """ROC curves of some ``learners``: by default the ensembles and the best single one."""
+    def plot_roc(self, learners: str | list[str] | None = None, ax: Panels | None = None) -> Panels:
+        """ROC curves of some ``learners``: by default the ensembles and the best single one.
+
+        Parameters
+        ----------
+        learners : str or list of str, optional
+        ax : Axes or array of Axes, optional
+            One for each panel; by default a new figure.
+
+        Returns
+        -------
+        Axes or array of Axes
+        """
         return benchmark_plots.roc(self.sample, self._curves(learners), self.classes, ax)
 
-    def plot_calibration(self, learners: Any = None, bins: int = 10, ax: Any = None) -> Any:
-        """Mean outcome against mean prediction, in groups of equal size."""
+    def plot_calibration(
+        self, learners: str | list[str] | None = None, bins: int = 10, ax: Panels | None = None
+    ) -> Panels:
+        """Mean outcome against mean prediction, in groups of equal size.
+
+        Parameters
+        ----------
+        learners : str or list of str, optional
+            As for :meth:`plot_roc`.
+        bins : int, default=10
+        ax : Axes or array of Axes, optional
+            One for each panel; by default a new figure.
+
+        Returns
+        -------
+        Axes
+        """
         return benchmark_plots.calibration(self.sample, self._curves(learners), bins, ax)
 
-    def plot_weights(self, ax: Any = None) -> Any:
-        """Each learner's mean weight in the ensemble."""
+    def plot_weights(self, ax: Panels | None = None) -> Panels:
+        """Each learner's mean weight in the ensemble.
+
+        Parameters
+        ----------
+        ax : Axes or array of Axes, optional
+            One for each panel; by default a new figure.
+
+        Returns
+        -------
+        Axes
+        """
         weights = {e.name: e.weight for e in self.entries if e.learner not in ENSEMBLES}
         return benchmark_plots.weights(pd.Series(weights), ax)
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from superlearner.data.arrays import Array, listed
 from superlearner.data.censoring import event_flags
+from superlearner.data.inputs import Values
 from superlearner.data.reading.columns import as_numbers, read_column
 from superlearner.data.reading.containers import as_pandas
 from superlearner.data.reading.labels import natural_order
@@ -135,7 +136,7 @@ def row_labels(values: Any) -> pd.Index | None:
     return values.row_labels if isinstance(values, CensoredArray) else None
 
 
-def censored(time: Any, event: Any, entry: Any = None) -> Array:
+def censored(time: Values, event: Values, entry: Values | None = None) -> Array:
     """A right-censored outcome, as a structured array in scikit-survival's layout.
 
     Parameters
@@ -146,9 +147,18 @@ def censored(time: Any, event: Any, entry: Any = None) -> Array:
         1 or True for an event, 0 or False for censoring. An event tied with censoring is seen.
     entry : array-like of shape (n_samples,), optional
         When follow-up began, if rows came under observation late.
+
+    Returns
+    -------
+    structured ndarray of shape (n_samples,)
+
+    Examples
+    --------
+    >>> censored([5, 8], [1, 0])["event"]
+    array([ True, False])
     """
     labelled = RowReader.like(0, time, event, entry)
-    rows = replace(labelled, count=len(time) if np.ndim(time) else 0)
+    rows = replace(labelled, count=(*np.shape(time), 0)[0])
     fields = {"time": rows.read(time, "time")}
     if entry is not None:
         fields["entry"] = rows.read(entry, "entry")

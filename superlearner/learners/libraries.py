@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 
 from superlearner.data.arrays import listed
+from superlearner.data.inputs import Learners
 from superlearner.learners.additive import Additive
 from superlearner.learners.base import Learner, Mean
 from superlearner.learners.guided import Guided
@@ -30,6 +31,14 @@ def library(preset: str = "default") -> Library:
     """The learners of a preset, by name, to look at or to extend.
 
     Each one sizes itself to the rows, columns and outcome that it is given.
+
+    Parameters
+    ----------
+    preset : {"fast", "default", "thorough"}
+
+    Returns
+    -------
+    dict of learners
 
     Examples
     --------
@@ -59,8 +68,24 @@ def library(preset: str = "default") -> Library:
     }
 
 
-def expand_grid(estimator: Any, grid: Any, name: str | None = None) -> dict[str, Any]:
+def expand_grid(
+    estimator: BaseEstimator,
+    grid: Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Sequence[Any]]],
+    name: str | None = None,
+) -> dict[str, Any]:
     """One named copy of an estimator for each combination of parameters.
+
+    Parameters
+    ----------
+    estimator : estimator or built-in learner
+    grid : dict of lists, or list of them
+        As for scikit-learn's ``ParameterGrid``.
+    name : str, optional
+        By default the estimator's class.
+
+    Returns
+    -------
+    dict of estimators
 
     Examples
     --------
@@ -77,8 +102,19 @@ def expand_grid(estimator: Any, grid: Any, name: str | None = None) -> dict[str,
     return learners
 
 
-def screen(screener: Screener, learners: Any, name: str | None = None) -> Library:
+def screen(screener: Screener, learners: Learners, name: str | None = None) -> Library:
     """Put learners behind a screener. Their names gain its name as a prefix.
+
+    Parameters
+    ----------
+    screener : Screener
+    learners : preset, estimator, list or dict
+    name : str, optional
+        By default the screener's class.
+
+    Returns
+    -------
+    dict of learners
 
     Examples
     --------

@@ -32,7 +32,14 @@ def _best(fold: EncodedFold, encoded: Array, score: Array, keep: int | None) -> 
 
 
 class CorrelationScreener(Screener):
-    """Keep the columns correlated with the outcome: at most ``keep``, and below ``p_value``."""
+    """Keep the columns correlated with the outcome: at most ``keep``, and below ``p_value``.
+
+    Parameters
+    ----------
+    keep : int, optional
+    p_value : float, optional
+        Of the score test. By default 0.1, unless ``keep`` is given.
+    """
 
     def __init__(self, keep: int | None = None, p_value: float | None = None) -> None:
         self.keep = keep
@@ -48,7 +55,12 @@ class CorrelationScreener(Screener):
 
 
 class LassoScreener(Screener):
-    """Keep the columns of the lasso path's best model by BIC, or its first ``keep`` columns."""
+    """Keep the columns of the lasso path's best model by BIC, or its first ``keep`` columns.
+
+    Parameters
+    ----------
+    keep : int, optional
+    """
 
     def __init__(self, keep: int | None = None) -> None:
         self.keep = keep
@@ -72,7 +84,12 @@ class LassoScreener(Screener):
 
 
 class ForestScreener(Screener):
-    """Keep the ``keep`` columns whose splits gain most in a random forest."""
+    """Keep the ``keep`` columns whose splits gain most in a random forest.
+
+    Parameters
+    ----------
+    keep : int, default=10
+    """
 
     def __init__(self, keep: int = 10) -> None:
         self.keep = keep
@@ -86,7 +103,12 @@ class ForestScreener(Screener):
 
 
 class FixedScreener(Screener):
-    """Keep the given columns, by name or position."""
+    """Keep the given columns, by name or position.
+
+    Parameters
+    ----------
+    columns : list of columns
+    """
 
     def __init__(self, columns: Sequence[Any]) -> None:
         self.columns = columns

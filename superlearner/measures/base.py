@@ -22,8 +22,8 @@ class Sample:
     Attributes
     ----------
     y : ndarray of shape (n_samples,) or (n_samples, n_classes)
-        Numbers, 0/1 for a binary outcome, or class indicators. An event by some horizon, completed
-        for censoring, is binary too but takes any value, so scores must be linear in it.
+        Numbers, 0/1 for a binary outcome, or class indicators. The pseudo-outcome of an event by
+        some horizon is binary too but takes any value, so scores must be linear in it.
     weight, fold : ndarray of shape (n_samples,)
     family : Family
     centre : ndarray

@@ -79,6 +79,15 @@ class Accuracy(_Decision):
     """The share of rows classed correctly, at a ``cutoff`` (0.5) or ``quantile`` of the risk.
 
     Of several classes, the most probable one is chosen.
+
+    Parameters
+    ----------
+    cutoff : float, optional
+        Rows whose risk exceeds it are positive.
+    quantile : float, optional
+        Instead, the rows above this quantile of the risks are.
+    horizon : float or list of floats, optional
+        For a censored outcome; by default the median of the event times.
     """
 
     title = "accuracy"
@@ -126,14 +135,26 @@ class _Conditional(_Decision):
 
 @dataclass(frozen=True)
 class Sensitivity(_Conditional):
-    """``P(positive | Y = 1)``, at a ``cutoff`` (0.5) or ``quantile`` of the risk."""
+    """``P(positive | Y = 1)``, at a ``cutoff`` (0.5) or ``quantile`` of the risk.
+
+    Parameters
+    ----------
+    cutoff, quantile, horizon
+        As for :class:`Accuracy`.
+    """
 
     title = "sensitivity"
 
 
 @dataclass(frozen=True)
 class Specificity(_Conditional):
-    """``P(negative | Y = 0)``, at a ``cutoff`` (0.5) or ``quantile`` of the risk."""
+    """``P(negative | Y = 0)``, at a ``cutoff`` (0.5) or ``quantile`` of the risk.
+
+    Parameters
+    ----------
+    cutoff, quantile, horizon
+        As for :class:`Accuracy`.
+    """
 
     title = "specificity"
     _of_events = False
@@ -141,7 +162,13 @@ class Specificity(_Conditional):
 
 @dataclass(frozen=True)
 class PPV(_Conditional):
-    """``P(Y = 1 | positive)``, at a ``cutoff`` (0.5) or ``quantile``; if none is, ``P(Y = 1)``."""
+    """``P(Y = 1 | positive)``, at a ``cutoff`` (0.5) or ``quantile``; if none is, ``P(Y = 1)``.
+
+    Parameters
+    ----------
+    cutoff, quantile, horizon
+        As for :class:`Accuracy`.
+    """
 
     title = "PPV"
     _given_decision = True
@@ -149,7 +176,13 @@ class PPV(_Conditional):
 
 @dataclass(frozen=True)
 class NPV(_Conditional):
-    """``P(Y = 0 | negative)``, at a ``cutoff`` (0.5) or ``quantile``; if none is, ``P(Y = 0)``."""
+    """``P(Y = 0 | negative)``, at a ``cutoff`` (0.5) or ``quantile``; if none is, ``P(Y = 0)``.
+
+    Parameters
+    ----------
+    cutoff, quantile, horizon
+        As for :class:`Accuracy`.
+    """
 
     title = "NPV"
     _of_events = False

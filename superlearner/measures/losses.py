@@ -74,7 +74,13 @@ class MSE(Loss):
 
 @dataclass(frozen=True)
 class Brier(AtHorizon, Loss):
-    """Minus the mean squared error of probabilities, summed over classes if there are many."""
+    """Minus the mean squared error of probabilities, summed over classes if there are many.
+
+    Parameters
+    ----------
+    horizon : float or list of floats, optional
+        For a censored outcome; by default the median of the event times.
+    """
 
     title = "negative Brier score"
     outcomes = ("binary", "multiclass", "censored")
@@ -82,7 +88,13 @@ class Brier(AtHorizon, Loss):
 
 @dataclass(frozen=True)
 class R2(AtHorizon, _Skill):
-    """The share of variance explained, ``1 - E[(Y - f)^2] / var(Y)``."""
+    """The share of variance explained, ``1 - E[(Y - f)^2] / var(Y)``.
+
+    Parameters
+    ----------
+    horizon : float or list of floats, optional
+        For a censored outcome; by default the median of the event times.
+    """
 
     title = "R²"
     outcomes = ("continuous", "count", "binary", "censored")

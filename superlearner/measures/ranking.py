@@ -52,6 +52,11 @@ class AUC(AtHorizon):
 
     For several classes, the mean of each class's AUC against the rest. For a censored outcome,
     cases are those with the event by the ``horizon``.
+
+    Parameters
+    ----------
+    horizon : float or list of floats, optional
+        For a censored outcome; by default the median of the event times.
     """
 
     title = "AUC"

@@ -36,7 +36,13 @@ def _grid(sample: Sample) -> Grid:
 
 @dataclass(frozen=True)
 class RestrictedMSE(_UpToHorizon, Loss):
-    """Minus the mean squared error of the restricted survival time, ``min(T, horizon)``."""
+    """Minus the mean squared error of the restricted survival time, ``min(T, horizon)``.
+
+    Parameters
+    ----------
+    horizon : float or list of floats, optional
+        By default the 90th percentile of the event times.
+    """
 
     title = "negative restricted-time MSE"
 
@@ -57,6 +63,11 @@ class CIndex(_UpToHorizon):
     """The probability that the earlier of two events, if by the ``horizon``, scores higher.
 
     Tied scores count half, and tied times are not compared.
+
+    Parameters
+    ----------
+    horizon : float or list of floats, optional
+        By default the 90th percentile of the event times.
     """
 
     title = "C-index"
@@ -86,6 +97,11 @@ class IntegratedBrier(_UpToHorizon, Loss):
     """Minus the Brier score of whole curves, averaged over time up to the ``horizon``.
 
     It compares models in ``benchmark``; importance is for one prediction a row.
+
+    Parameters
+    ----------
+    horizon : float or list of floats, optional
+        By default the 90th percentile of the event times.
     """
 
     title = "negative integrated Brier score"

@@ -1,11 +1,11 @@
 """The value of a rule for choosing between two treatments."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from superlearner.data.arrays import Array
+from superlearner.data.inputs import Values
 from superlearner.measures.base import Measure, Sample
 
 
@@ -23,8 +23,8 @@ class AverageValue(Measure):
         The probability of the later treatment, if known. By default a Super Learner estimates it.
     """
 
-    treatment: Any
-    propensity: Any = None
+    treatment: Values
+    propensity: Values | None = None
 
     title = "average value"
 

@@ -1,11 +1,11 @@
 """The ways of weighting learners, by name."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from superlearner.data.arrays import Array, listed
+from superlearner.data.inputs import Features, Values
 from superlearner.data.outcome import BINARY, CONTINUOUS, Family
 from superlearner.data.rows import RowReader
 from superlearner.weights.base import CLIP, LeastSquares, NonNegativeLeastSquares, Stack, Weighting
@@ -62,7 +62,11 @@ def make_weighting(name: str | None, family: Family, clip: float = CLIP) -> Weig
 
 
 def ensemble_weights(
-    Z: Any, y: Any, method: str = "least_squares", sample_weight: Any = None, clip: float = CLIP
+    Z: Features,
+    y: Values,
+    method: str = "least_squares",
+    sample_weight: Values | None = None,
+    clip: float = CLIP,
 ) -> Array:
     """Find the best convex combination of out-of-fold predictions.
 
@@ -82,6 +86,16 @@ def ensemble_weights(
     -------
     ndarray of shape (n_learners,)
         Non-negative weights that sum to one.
+
+    Examples
+    --------
+    >>> ensemble_weights([[0, 4], [2, 6]], [1, 3]).round(2)
+    array([0.75, 0.25])
+
+    References
+    ----------
+    van der Laan, Polley and Hubbard (2007). Super Learner. Statistical Applications in Genetics
+    and Molecular Biology 6, 25.
     """
     labelled, Z = RowReader.like(0, Z, y, sample_weight), np.asarray(Z, float)
     if Z.ndim not in (2, 3) or 0 in Z.shape or not np.isfinite(Z).all():

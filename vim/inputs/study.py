@@ -85,9 +85,8 @@ def take_columns(X: Any, **arguments: Any) -> tuple[Any, dict[str, Any]]:
     if not named or not isinstance(X, pd.DataFrame):
         return X, arguments
     Schema(tuple(X.columns)).locate(named.values())
-    return X.drop(columns=list(set(named.values()))), arguments | {
-        k: X[name] for k, name in named.items()
-    }
+    taken = {key: X[name] for key, name in named.items()}
+    return X.drop(columns=list(set(named.values()))), arguments | taken
 
 
 def read_study(X: Any, y: Any, options: Options, time: Any = None) -> Study:

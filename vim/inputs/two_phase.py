@@ -5,17 +5,20 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 
 from superlearner.engine import (
     BINARY,
     Array,
     Data,
     EnsembleSpec,
+    Features,
     Outcome,
     Regressand,
     RowReader,
     Runtime,
     StackingProblem,
+    Values,
     as_flags,
     listed,
     make_splits,
@@ -47,12 +50,23 @@ class TwoPhase:
     auxiliary : array-like, data frame or list of columns, optional
         Other variables known for everyone, such as a cheap proxy of a costly feature. The
         outcome and the features are used too, wherever they are known for everyone.
+
+    Examples
+    --------
+    >>> sampling = TwoPhase(observed="assayed", strata="case")
+    >>> sampling.strata
+    'case'
+
+    References
+    ----------
+    Williamson, Gilbert, Simon and Carone (2023). A general framework for inference on
+    algorithm-agnostic variable importance. JASA 118, 1645-1658.
     """
 
-    observed: Any
-    probability: Any = None
-    strata: Any = None
-    auxiliary: Any = None
+    observed: Values | None
+    probability: Values | BaseEstimator | None = None
+    strata: Values | None = None
+    auxiliary: Features | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -36,10 +36,8 @@ def conclude(
     settings: dict[str, Any],
 ) -> Result:
     """Pool each row's draws of the folds, describe the result, and raise its warnings."""
-    inference, (keys, draws) = (
-        read_inference(study.options.inference),
-        _gather(study, question, running),
-    )
+    inference = read_inference(study.options.inference)
+    keys, draws = _gather(study, question, running)
     contrasts = [_pooled(own) for own in draws]
     df = min(
         degrees_of_freedom(study.data.groups, study.within(period).weight)
@@ -71,9 +69,10 @@ def conclude(
         for label, measure in study.measures.items()
     }
     words = [*_description(study, question, scales), f"{inference.adjective} 95% intervals"]
-    findings.notes += reading_notes(study, df) + inference.notes(
-        question.kind, bool(settings["learners"])
-    )
+    findings.notes += reading_notes(study, df)
+    findings.notes += inference.notes(question.kind, fitted=bool(settings["learners"]))
+    findings.warnings += scarcity_warnings(study, df)
+    findings.warnings += reversal_warnings(study, keys, contrasts, df)
     facts = {
         "analysis": question.kind,
         "seed": study.seed,
@@ -86,32 +85,14 @@ def conclude(
         "augmented": isinstance(study.data, Sampled) and study.data.basis is not None,
         "treatment_rule": study.treatment is not None,
     }
-    result = Result(
-        keys,
-        contrasts,
-        scales,
-        inference.name,
-        df,
-        "; ".join(words),
-        facts | settings,
-        details,
-        list(
-            dict.fromkeys(
-                [
-                    *findings.warnings,
-                    *scarcity_warnings(study, df),
-                    *reversal_warnings(study, keys, contrasts, df),
-                ]
-            )
-        ),
-        list(dict.fromkeys([*question.notes, *findings.notes])),
-    )
-    for category, messages in (
-        (InferenceWarning, result.warnings),
-        (LearnerWarning, findings.learners),
-    ):
-        for message in messages:
-            warnings.warn(message, category, stacklevel=4)
+    heading, settings = "; ".join(words), facts | settings
+    result = Result(keys, contrasts, scales, inference.name, df, heading, settings, details)
+    result.warnings = list(dict.fromkeys(findings.warnings))
+    result.notes = list(dict.fromkeys(question.notes + findings.notes))
+    for message in result.warnings:
+        warnings.warn(message, InferenceWarning, stacklevel=4)
+    for message in findings.learners:
+        warnings.warn(message, LearnerWarning, stacklevel=4)
     result.warnings += findings.learners
     return result
 

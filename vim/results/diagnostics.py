@@ -38,19 +38,14 @@ class Findings:
 
     def _inspect_scores(self, sums: RunningContrasts, where: str) -> None:
         """Look at one measure's value for every feature set, the first of them featureless."""
-        scoring, values, errors, reasons = (
-            sums.scorer.scoring,
-            sums.values,
-            sums.errors,
-            sums.warnings,
-        )
+        scoring, values, reasons = sums.scorer.scoring, sums.values, sums.warnings
         if len(values) < 2:
             return
         best = 1 + int(np.argmax(values[1:]))
         where += "".join(f" at {key} {value:g}" for key, value in scoring.keys.items())
         if reasons and all(reasons.values()):
             self.warnings.append(str(reasons.get(best) or next(iter(reasons.values()))))
-        elif scoring.measure.oracle and values[best] <= values[0] + errors[best]:
+        elif scoring.measure.oracle and values[best] <= values[0] + sums.errors[best]:
             self.uninformative.setdefault(scoring.label, []).append(
                 f"The best model{where} is no better than none ({scoring.label} "
                 f"{values[best]:.3g} against {values[0]:.3g}), so no feature can show importance. "

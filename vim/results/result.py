@@ -34,7 +34,12 @@ class Result(Estimates):
     _stored_as = "Result"
 
     def save(self, path: FilePath) -> None:
-        """Write everything to one file, from which :func:`vim.load` remakes this result."""
+        """Write everything to one file, from which :func:`vim.load` remakes this result.
+
+        Parameters
+        ----------
+        path : str or path
+        """
         write_result(self, self._stored_as, path)
 
     def report(
@@ -44,7 +49,18 @@ class Result(Estimates):
         margin: float = 0.0,
         adjust: str | None = None,
     ) -> str | None:
-        """Write one self-contained web page to ``path``; without a path, return its HTML."""
+        """Write one self-contained web page to ``path``; without a path, return its HTML.
+
+        Parameters
+        ----------
+        path : str or path, optional
+        level, margin, adjust
+            As for :meth:`to_frame`.
+
+        Returns
+        -------
+        str or None
+        """
         html = page(self, level, margin, adjust)
         if path is None:
             return html
@@ -53,5 +69,15 @@ class Result(Estimates):
         return None
 
     def methods(self, level: float = 0.95, margin: float = 0.0, adjust: str | None = None) -> str:
-        """A paragraph for a paper's methods section, describing what was run."""
+        """A paragraph for a paper's methods section, describing what was run.
+
+        Parameters
+        ----------
+        level, margin, adjust
+            As for :meth:`to_frame`.
+
+        Returns
+        -------
+        str
+        """
         return paragraph(self, level, margin, adjust)

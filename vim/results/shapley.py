@@ -1,10 +1,12 @@
 """The result of Shapley importance."""
 
-from typing import Any, Self
+from __future__ import annotations
+
+from typing import Self
 
 import pandas as pd
 
-from superlearner.engine import forest
+from superlearner.engine import Panels, forest
 from vim.results.result import Result
 
 
@@ -29,10 +31,25 @@ class ShapleyResult(Result):
         level: float = 0.95,
         adjust: str | None = None,
         top: int | None = None,
-        ax: Any = None,
+        ax: Panels | None = None,
         leave_out: bool = True,
-    ) -> Any:
-        """A forest plot of Shapley values beside ``leave_out`` importance; returns axes."""
+    ) -> Panels:
+        """A forest plot of Shapley values beside ``leave_out`` importance.
+
+        Parameters
+        ----------
+        level, adjust
+            As for :meth:`to_frame`.
+        top : int, optional
+            Show only this many features, the largest.
+        ax : Axes or array of Axes, optional
+            One for each panel; by default a new figure.
+        leave_out : bool, default=True
+
+        Returns
+        -------
+        Axes or array of Axes
+        """
         if not leave_out:
             return super().plot(level, adjust, top, ax)
         table, series = self._plotted(level, adjust, top)
@@ -44,5 +61,15 @@ class ShapleyResult(Result):
     def leave_out(
         self, level: float = 0.95, margin: float = 0.0, adjust: str | None = None
     ) -> pd.DataFrame:
-        """What is lost by leaving each player out of them all, as a table like ``to_frame``."""
+        """What is lost by leaving each player out of them all, as a table like ``to_frame``.
+
+        Parameters
+        ----------
+        level, margin, adjust
+            As for :meth:`to_frame`.
+
+        Returns
+        -------
+        DataFrame
+        """
         return self._table(self.keys, self.settings["leave_out"], level, margin, adjust)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from html import escape
 from typing import Any, NamedTuple, Self
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from superlearner.engine import forest, listed, versions
+from superlearner.engine import Panels, forest, listed, versions
 from vim.estimands.trajectory import Clock
 from vim.inference.base import Inference
 from vim.inference.contrast import Contrast, comparison
@@ -74,6 +75,11 @@ class Estimates:
             Add intervals for ``full`` and ``reduced``; with repeats, the ``spread`` (standard
             deviation) of the estimate between draws of the folds; and for Shapley values, the
             ``sampling_share`` of the variance that is due to sampling subsets.
+
+        Returns
+        -------
+        DataFrame
+            ``estimate``, ``se``, ``ci_low``, ``ci_high`` and a one-sided ``p_value`` for each row.
         """
         table = self._table(self.keys, self.contrasts, level, margin, adjust)
         if not details:
@@ -110,8 +116,20 @@ class Estimates:
             for c, m in zip(self.contrasts, self.keys["measure"], strict=True)
         ]
 
-    def compare(self, a: Any, b: Any, level: float = 0.95) -> pd.DataFrame:
-        """Whether feature ``a`` matters more than ``b``: the difference, with a two-sided test."""
+    def compare(self, a: Hashable, b: Hashable, level: float = 0.95) -> pd.DataFrame:
+        """Whether feature ``a`` matters more than ``b``: the difference, with a two-sided test.
+
+        Parameters
+        ----------
+        a, b : feature or group
+        level : float, default=0.95
+            The intervals' confidence level.
+
+        Returns
+        -------
+        DataFrame
+            A row for each measure and baseline.
+        """
         return self._compared(a, b).to_frame(level).drop(columns=["full", "reduced"])
 
     def _compared(self, a: Any, b: Any) -> Self:
@@ -134,12 +152,29 @@ class Estimates:
         return replace(self, keys=keys, contrasts=contrasts, inference=self.rule.comparisons)
 
     def plot(
-        self, level: float = 0.95, adjust: str | None = None, top: int | None = None, ax: Any = None
-    ) -> Any:
-        """A forest plot, a panel per measure, of all features or the ``top`` ones; returns axes.
+        self,
+        level: float = 0.95,
+        adjust: str | None = None,
+        top: int | None = None,
+        ax: Panels | None = None,
+    ) -> Panels:
+        """A forest plot, a panel per measure, of all features or the ``top`` ones.
 
         A measure with several horizons is drawn against them instead, by default for the ten
         largest features.
+
+        Parameters
+        ----------
+        level, adjust
+            As for :meth:`to_frame`.
+        top : int, optional
+            Show only this many features, the largest.
+        ax : Axes or array of Axes, optional
+            One for each panel; by default a new figure.
+
+        Returns
+        -------
+        Axes or array of Axes
         """
         table, series = self._plotted(level, adjust, top)
         if "horizon" in series and table.groupby("measure")["horizon"].nunique().max() > 1:
@@ -181,7 +216,17 @@ class Estimates:
         return {m: f"{lead}{s.title} ({level * 100:g}% interval)" for m, s in self.scales.items()}
 
     def heading(self, level: float = 0.95, margin: float = 0.0, adjust: str | None = None) -> str:
-        """The description, for a table with these options."""
+        """The description, for a table with these options.
+
+        Parameters
+        ----------
+        level, margin, adjust
+            As for :meth:`to_frame`.
+
+        Returns
+        -------
+        str
+        """
         before, found, after = self.description.rpartition("95% intervals")
         parts = [f"{before}{level * 100:g}% intervals{after}" if found else after]
         if margin != 0:
@@ -193,7 +238,17 @@ class Estimates:
     def tables(
         self, level: float = 0.95, margin: float = 0.0, adjust: str | None = None
     ) -> dict[str, pd.DataFrame]:
-        """The tables that are printed and reported, by title."""
+        """The tables that are printed and reported, by title.
+
+        Parameters
+        ----------
+        level, margin, adjust
+            As for :meth:`to_frame`.
+
+        Returns
+        -------
+        dict of DataFrame
+        """
         return {
             "Estimates": pd.concat([self.to_frame(level, margin, adjust), self.details], axis=1)
         }
@@ -205,7 +260,18 @@ class Estimates:
         adjust: str | None = None,
         most: int | None = None,
     ) -> str:
-        """The result as it prints, with all its rows or the ``most`` largest."""
+        """The result as it prints, with all its rows or the ``most`` largest.
+
+        Parameters
+        ----------
+        level, margin, adjust
+            As for :meth:`to_frame`.
+        most : int, optional
+
+        Returns
+        -------
+        str
+        """
         tables, lines = self._shown(self.tables(level, margin, adjust), most)
         texts = [table.to_string(index=False) for table in tables]
         parts = [self.heading(level, margin, adjust), *texts, "\n".join(lines)]

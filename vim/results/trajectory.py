@@ -1,5 +1,7 @@
 """Importance at each time, and what can be made of it without refitting."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -7,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from superlearner.engine import Panels
 from vim.estimands.trajectory import SUMMARIES, Clock, summary_weights
 from vim.inference.contrast import combination
 from vim.inputs.times import read_times
@@ -38,7 +41,7 @@ class TrajectoryResult(Result):
 
     def summarize(
         self,
-        window: Any = None,
+        window: tuple[Any, Any] | None = None,
         *,
         summaries: str | Sequence[str] = SUMMARIES,
         compare: tuple[Any, Any] | None = None,
@@ -65,6 +68,11 @@ class TrajectoryResult(Result):
             For dates and durations; by default days. The ``unit`` column states it.
         level, margin, adjust
             As for :meth:`to_frame`. The adjustment is over the rows of this table.
+
+        Returns
+        -------
+        DataFrame
+            A row for each trajectory and summary.
         """
         if compare is not None and (isinstance(compare, str) or len(compare) != 2):
             raise ValueError(f"compare must name two features, as ('a', 'b'), not {compare!r}.")
@@ -94,14 +102,29 @@ class TrajectoryResult(Result):
     def tables(
         self, level: float = 0.95, margin: float = 0.0, adjust: str | None = None
     ) -> dict[str, pd.DataFrame]:
-        """The estimates by time, and their summaries over ``settings["window"]`` or all times."""
+        """The estimates by time, and their summaries over ``settings["window"]`` or all times.
+
+        Parameters
+        ----------
+        level, margin, adjust
+            As for :meth:`to_frame`.
+
+        Returns
+        -------
+        dict of DataFrame
+        """
         window = self.settings.get("window")
         names = SUMMARIES if len(self._clock(None).within(window)) > 1 else "mean"
         table = self.summarize(window, summaries=names, level=level, margin=margin, adjust=adjust)
         return super().tables(level, margin, adjust) | {"Summaries": table}
 
     def predictiveness(self) -> Self:
-        """The trajectories of the feature sets that were compared, from the same fits."""
+        """The trajectories of the feature sets that were compared, from the same fits.
+
+        Returns
+        -------
+        TrajectoryResult
+        """
         if self.settings["analysis"] != "importance":
             raise ValueError(
                 "Only importance compares plain feature sets. Call vim.trajectory with "
@@ -135,12 +158,26 @@ class TrajectoryResult(Result):
         level: float = 0.95,
         adjust: str | None = None,
         top: int | None = None,
-        ax: Any = None,
+        ax: Panels | None = None,
         trend: bool = True,
-    ) -> Any:
-        """Each trajectory with intervals and its ``trend`` line, a panel per measure; returns axes.
+    ) -> Panels:
+        """Each trajectory with intervals and its ``trend`` line, a panel per measure.
 
         ``top`` keeps the features with the largest mean; by default, ten.
+
+        Parameters
+        ----------
+        level, adjust
+            As for :meth:`to_frame`.
+        top : int, optional
+            Show only this many features, the largest.
+        ax : Axes or array of Axes, optional
+            One for each panel; by default a new figure.
+        trend : bool, default=True
+
+        Returns
+        -------
+        Axes or array of Axes
         """
         return self._plot_lines("time", self._clock(None), trend, level, adjust, top, ax)
 

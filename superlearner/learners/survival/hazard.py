@@ -1,11 +1,11 @@
 """Any classifier as a survival learner, through the hazard of each interval."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.special import logit
+from sklearn.base import BaseEstimator
 
 from superlearner.data.arrays import Array, Columns, blocks
 from superlearner.data.censoring import thinned
@@ -67,7 +67,7 @@ class Hazard(SurvivalLearner):
         They hold about equal numbers of events.
     """
 
-    def __init__(self, classifier: Any, intervals: int = 8) -> None:
+    def __init__(self, classifier: BaseEstimator, intervals: int = 8) -> None:
         self.classifier = classifier
         self.intervals = intervals
 

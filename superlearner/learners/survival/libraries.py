@@ -20,7 +20,21 @@ from superlearner.learners.trees import Boosting
 
 
 def survival_library(preset: str = "default") -> Library:
-    """The survival learners of a preset, by name, to look at or to extend."""
+    """The survival learners of a preset, by name, to look at or to extend.
+
+    Parameters
+    ----------
+    preset : {"fast", "default", "thorough"}
+
+    Returns
+    -------
+    dict of learners
+
+    Examples
+    --------
+    >>> list(survival_library("fast"))
+    ['kaplan_meier', 'cox', 'lognormal', 'forest']
+    """
     library(preset)  # Refuses an unknown name.
     learners: Library = {
         "kaplan_meier": KaplanMeier(),
