@@ -37,8 +37,7 @@ from superlearner.learners.libraries import (
     library,
     named_learners,
 )
-from superlearner.storage.models import model_of, save_model, state_of
-from superlearner.storage.schema import record_of
+from superlearner.storage.models import pickled_state, save_model, unpickled_attributes
 from superlearner.weights.base import Stack, Weighting, learner_risks
 from superlearner.weights.names import make_weighting
 
@@ -168,8 +167,8 @@ class SuperLearner(BaseEstimator):
         self.n_features_in_ = data.table.shape[1]
         self.n_copies_ = data.count_copies()
         self.__dict__.pop("feature_names_in_", None)
-        if self._schema.named and all(isinstance(name, str) for name in self._schema.names):
-            self.feature_names_in_ = np.array(self._schema.names, dtype=object)
+        if (names := self._schema.feature_names) is not None:
+            self.feature_names_in_ = names
         self._weigh(spec.method, {}, data)
         for note in notes + report_failures(self.failures_):
             warnings.warn(note, LearnerWarning, stacklevel=2)
@@ -244,7 +243,7 @@ class SuperLearner(BaseEstimator):
         data = None if X is None else self.read(X, y, sample_weight, groups)
         if data is not None and not (
             len(data) == record.count
-            and data.table.schema.names == self._schema.names
+            and pd.Index(data.table.schema.names).equals(pd.Index(self._schema.names))
             and np.array_equal(data.outcome.values[record.rows], record.stack.y)
             and np.array_equal(data.weight[record.rows], record.stack.weight)
         ):
@@ -307,12 +306,10 @@ class SuperLearner(BaseEstimator):
         save_model(self, path)
 
     def __getstate__(self) -> dict[str, Any]:
-        stored = record_of(self).attributes.values()
-        return state_of(self) | {"added": {k: v for k, v in vars(self).items() if k not in stored}}
+        return pickled_state(self)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        model = model_of(state["document"], state["arrays"], state["outside"])
-        self.__dict__.update(vars(model), **state["added"])
+        self.__dict__.update(unpickled_attributes(state))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "cv_risk_")

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -65,3 +66,12 @@ def test_a_survival_learner_predicts_curves(name):
         assert np.corrcoef(fitted.predict(X), y)[0, 1] > 0.6
     with pytest.raises(ValueError, match="Hazard"):
         Linear().fit(X, followed)
+
+
+def test_wrappers_get_means_of_two_values_and_probabilities_of_several_classes():
+    X, y = linear_data()
+    ill, grades = (y > 0) * 1, np.digitize(y, [-1, 1])
+    means = TransformedTargetRegressor(Linear()).fit(X, ill).predict(X)
+    assert_allclose(means, Linear().fit(X, y > 0).predict_proba(X)[:, 1])
+    model = sl.SuperLearnerClassifier([make_pipeline(StandardScaler(), Linear())]).fit(X, grades)
+    assert model.score(X, grades) > 0.65

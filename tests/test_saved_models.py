@@ -11,11 +11,16 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
-from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
+from sklearn.ensemble import (
+    GradientBoostingRegressor,
+    HistGradientBoostingRegressor,
+    RandomForestRegressor,
+    VotingRegressor,
+)
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, SplineTransformer, StandardScaler
 from xgboost import XGBRegressor
 
 import superlearner as sl
@@ -115,12 +120,15 @@ def test_labels_and_names_of_any_type_come_back(tmp_path):
         XGBRegressor(n_estimators=3),
         GridSearchCV(Ridge(), {"alpha": [1, 2]}, cv=KFold(2), scoring="r2"),
         sl.SuperLearnerRegressor("fast"),
-        make_pipeline(FunctionTransformer(np.tanh), learners.Linear()),
+        VotingRegressor([("a", GradientBoostingRegressor(n_estimators=3))]),
+        make_pipeline(SplineTransformer(), Ridge()),
+        make_pipeline(StandardScaler(), learners.Linear()),
     ],
     ids=lambda learner: type(learner).__name__,
 )
 def test_well_known_outside_learners_need_no_trust(learner, tmp_path):
     X, y = linear_data()
+    X["site"] = pd.Categorical(np.where(y > 1, "a", "b"))
     model = sl.SuperLearnerRegressor([learner], cv=2).fit(X, y)
     assert_array_equal(reopened(model, tmp_path).predict(X), model.predict(X))
 
@@ -195,3 +203,18 @@ def test_joblib_files_open_and_a_pickle_only_under_its_own_name(tmp_path):
     assert_array_equal(sl.load(tmp_path / "model.joblib").predict(X), model.predict(X))
     with pytest.raises(ValueError, match="is a pickle"):
         sl.load(tmp_path / "model.sl")
+
+
+def test_an_ensemble_inside_a_wrapper_leaves_its_outcomes_out_too(tmp_path):
+    inner = make_pipeline(FunctionTransformer(np.tanh), sl.SuperLearnerRegressor("fast"))
+    model = sl.SuperLearnerRegressor({"inner": inner}, cv=2).fit(*linear_data())
+    assert reopened(model, tmp_path)._fitted.models["inner"].estimator[-1]._training is None
+    assert deepcopy(model)._fitted.models["inner"].estimator[-1]._training is not None
+
+
+def test_times_keep_their_zone(tmp_path):
+    X, y = linear_data()
+    X.index = y.index = pd.date_range("2020", periods=len(X), freq="7D", tz="Europe/Paris")
+    vim.importance(X, y, ["x0"], learner=Ridge()).save(tmp_path / "result.vim")
+    index = vim.load(tmp_path / "result.vim").predictions.index
+    assert str(index.tz) == "Europe/Paris" and index.tolist() == X.index.tolist()

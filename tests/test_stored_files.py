@@ -17,6 +17,8 @@ from vim.cli import main
 
 FOLDER = Path(__file__).parent / "stored" / "0781db2"
 NUMBERS = json.loads((FOLDER / "numbers.json").read_text())
+SCHEMA_1 = FOLDER.with_name("schema_1")  # Written under the lowest libraries allowed.
+LATER = json.loads((SCHEMA_1 / "numbers.json").read_text())
 
 
 @pytest.mark.filterwarnings("error")
@@ -41,10 +43,34 @@ def test_a_result_keeps_its_table_whatever_happens_to_the_intervals(name, monkey
 
 @pytest.mark.filterwarnings("ignore::UserWarning")  # The libraries' versions differ.
 @pytest.mark.parametrize("name", [name for name in NUMBERS if name.endswith(".pkl")])
-def test_an_ensemble_predicts_what_it_predicted(name):
+def test_an_ensemble_predicts_what_it_predicted(name, tmp_path):
     model, (X, _) = superlearner.load(FOLDER / name), study(FOLDER / "study.csv")
     assert_allclose(predictions(model, X[:12]), NUMBERS[name]["predictions"], 1e-6)
     assert_allclose(model.summary(), NUMBERS[name]["summary"], 1e-6)
+    assert model.oof_predictions_.notna().all(axis=None)
+    model.save(tmp_path / "model.sl")
+    again = superlearner.load(tmp_path / "model.sl")
+    assert_allclose(predictions(again, X[:12]), NUMBERS[name]["predictions"], 1e-6)
+
+
+class Mine(superlearner.SuperLearnerRegressor):
+    pass
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_an_earlier_subclass_keeps_its_own_attributes(tmp_path):
+    stored, (X, _) = (FOLDER / "kernel.pkl").read_bytes(), study(FOLDER / "study.csv")
+    for old, new in {
+        b"superlearner.estimators": b"tests.test_stored_files",
+        b"\x8c\x15SuperLearnerRegressor": b"\x8c\x04Mine" + b"N0" * 7 + b"K\x000",  # As long.
+        b"\x8c\x05cache": b"\x8c\x05added",
+    }.items():
+        assert stored.count(old) == 1 and len(old) == len(new)
+        stored = stored.replace(old, new)
+    (tmp_path / "mine.pkl").write_bytes(stored)
+    model = superlearner.load(tmp_path / "mine.pkl")
+    assert type(model) is Mine and model.added is None
+    assert_allclose(model.predict(X[:12]), NUMBERS["kernel.pkl"]["predictions"], 1e-6)
 
 
 def test_the_commands_ensemble_reads_its_file_as_it_did():
@@ -54,3 +80,20 @@ def test_the_commands_ensemble_reads_its_file_as_it_did():
     assert done.exit_code == 0, done.stderr
     expected = pd.read_csv(FOLDER / "command.csv")
     pd.testing.assert_frame_equal(pd.read_csv(StringIO(done.stdout)), expected, rtol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize("name", LATER)
+def test_files_of_the_first_schema_open_under_these_libraries(name):
+    if name.endswith(".vim"):
+        for title, table in tables(vim.load(SCHEMA_1 / name)).items():
+            assert_allclose(
+                np.ravel(table.to_numpy(float)), np.ravel(LATER[name][title]), 1e-9, 1e-12
+            )
+        return
+    X = study(SCHEMA_1 / "study.csv")[0]
+    for path in SCHEMA_1.glob(name.replace(".pkl", ".*")):
+        if path.suffix != ".vim":
+            model = superlearner.load(path)
+            assert_allclose(predictions(model, X[:12]), LATER[name]["predictions"], 1e-6)
+            assert_allclose(model.summary(), LATER[name]["summary"], 1e-6)

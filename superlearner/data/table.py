@@ -38,6 +38,12 @@ class Schema:
     gappy: frozenset[int] = frozenset()
     encoding: str | None = None
 
+    @property
+    def feature_names(self) -> Array | None:
+        """As scikit-learn has them: only if they are all text."""
+        is_text = self.named and all(isinstance(name, str) for name in self.names)
+        return np.array(self.names, dtype=object) if is_text else None
+
     def format_of(self, position: int) -> ColumnFormat:
         return self.formats.get(position, _NUMBERS)
 

@@ -3,6 +3,7 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from pandas.api.types import is_any_real_numeric_dtype
 from sklearn.base import BaseEstimator
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
@@ -14,6 +15,7 @@ from superlearner.data.censoring import is_censored
 from superlearner.data.inputs import Features, Values
 from superlearner.data.outcome import class_probabilities
 from superlearner.data.record import read_data
+from superlearner.data.rows import RowReader
 from superlearner.data.table import read_table
 from superlearner.learners.training import Rows, Training
 
@@ -38,8 +40,8 @@ class Standalone(BaseEstimator):
         ----------
         X : data frame, array or sparse matrix of shape (n_samples, n_features)
         y : array-like of shape (n_samples,)
-            Two values, text or categories are classes; more numbers are a continuous outcome.
-            A survival learner takes ``censored(time, event)``.
+            Text, booleans and categories are classes. Of numbers the mean is predicted; if there
+            are only two, ``predict_proba`` works too. A survival learner takes ``censored(...)``.
         sample_weight : array-like of shape (n_samples,), optional
 
         Returns
@@ -65,9 +67,14 @@ class Standalone(BaseEstimator):
         self.model_ = self.learn(training, data.table.all_columns)
         self.schema_, self.family_ = data.table.schema, outcome.family
         self.n_features_in_ = data.table.shape[1]
-        self.__dict__.pop("classes_", None)
+        for name in ("classes_", "feature_names_in_"):
+            self.__dict__.pop(name, None)
+        if (names := self.schema_.feature_names) is not None:
+            self.feature_names_in_ = names
+        self.predicts_labels_ = False
         if outcome.classes is not None:
             self.classes_ = outcome.classes
+            self.predicts_labels_ = not is_any_real_numeric_dtype(RowReader(len(data)).read(y, "y"))
         return self
 
     def _outputs(self, X: Features) -> Array:
@@ -78,8 +85,11 @@ class Standalone(BaseEstimator):
 
     def predict(self, X: Features) -> Array:
         """Each row's mean, most probable class, or expected time lost to the event."""
-        if hasattr(self, "classes_"):
+        check_is_fitted(self)
+        if self.predicts_labels_:
             return self.classes_[self.predict_proba(X).argmax(axis=1)]
+        if hasattr(self, "classes_"):  # A wrapper for regressors must get a mean.
+            return self.predict_proba(X) @ self.classes_
         outputs, grid = self._outputs(X), self.family_.grid
         return outputs[:, 0] if grid is None else grid.time_lost(outputs)
 
@@ -98,7 +108,7 @@ class Standalone(BaseEstimator):
     @available_if(lambda learner: not learner.is_for_survival)
     def score(self, X: Features, y: Values, sample_weight: Values | None = None) -> float:
         """R², or for classes the accuracy."""
-        measure = accuracy_score if hasattr(self, "classes_") else r2_score
+        measure = accuracy_score if getattr(self, "predicts_labels_", False) else r2_score
         return float(measure(y, self.predict(X), sample_weight=sample_weight))
 
     def __sklearn_tags__(self) -> Tags:

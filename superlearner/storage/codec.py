@@ -124,6 +124,17 @@ def _frame(index: Any, levels: list[Any], names: list[Any], columns: list[Any]) 
     return frame.set_axis(rows).set_axis(names or pd.RangeIndex(0), axis=1)
 
 
+def _time_text(value: datetime) -> str:
+    """ISO 8601, followed by the name of any time zone."""
+    zone = getattr(value.tzinfo, "key", None) or getattr(value.tzinfo, "zone", None) or ""
+    return f"{pd.Timestamp(value).isoformat()} {zone}".strip()
+
+
+def _time(text: str) -> pd.Timestamp:
+    stamp, _, zone = text.partition(" ")
+    return pd.Timestamp(stamp).tz_convert(zone) if zone else pd.Timestamp(stamp)
+
+
 def _booster(raw: Array) -> xgboost.Booster:
     booster = xgboost.Booster(model_file=bytearray(raw))
     booster.set_param({"nthread": 1})
@@ -142,7 +153,7 @@ _BUILT_IN: dict[str, tuple[Any, Callable[[Any], Any], Callable[[Any], Any]]] = {
     "path": (PurePath, str, Path),
     "decimal": (Decimal, str, Decimal),
     "missing": (type(pd.NA), lambda _: None, lambda _: pd.NA),
-    "time": (datetime, lambda v: pd.Timestamp(v).isoformat(), pd.Timestamp),
+    "time": (datetime, _time_text, _time),
     "date": (date, date.isoformat, date.fromisoformat),
     "time of day": (time, time.isoformat, time.fromisoformat),
     "duration": (timedelta, lambda v: pd.Timedelta(v).isoformat(), pd.Timedelta),

@@ -16,13 +16,18 @@ _COMPUTING = re.compile(
     r"sklearn\.(calibration|compose|ensemble|gaussian_process|linear_model|model_selection"
     r"|neighbors|neural_network|preprocessing|svm|tree\._tree|_loss)(\.\w+)*\._?[A-Z]\w+"
     r"|sklearn\.(metrics|feature_selection)(\.\w+)+"
-    r"|xgboost\.(sklearn\.XGB\w+|core\.Booster)"
+    r"|_loss\.Cy\w+|xgboost\.(sklearn\.XGB\w+|core\.Booster)"
 )
 _PLAIN = {
     "builtins.frozenset",
     "builtins.object",
+    "functools.partial",
     "numpy.dtype",
+    "uuid.UUID",
     "scipy.interpolate._bsplines.BSpline",
+    "scipy.interpolate._bsplines._BSpline",
+    "sklearn.utils._bunch.Bunch",
+    "sklearn.utils.validation.check_array",
     "scipy._lib.array_api_compat.numpy._aliases.asarray",
     "sklearn.compose._column_transformer.make_column_selector",
 }
@@ -37,8 +42,8 @@ def pack_outside(estimators: list[Any]) -> Array:
         skops.io.loads(packed, skops.io.get_untrusted_types(data=packed))
     except Exception as error:
         raise ValueError(
-            f"An outside learner or setting cannot be saved without its code ({error}). Replace "
-            "lambdas by named functions, or pickle the model instead."
+            f"A learner, setting or label cannot be saved without its code ({error}). Replace "
+            "lambdas by named functions, generators by lists, and unusual labels by text."
         ) from error
     return np.frombuffer(packed, np.uint8)
 

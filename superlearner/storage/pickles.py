@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -21,8 +20,6 @@ Fields = dict[str, Any]
 
 # That release's names, where they are not the tags of their records.
 _TAGS = {
-    "SuperLearnerRegressor": "Regressor",
-    "SuperLearnerClassifier": "Classifier",
     "SuperLearnerSurvival": "Survival",
     "_Censoring": "Censoring",
     "Method": "LeastSquares",
@@ -50,10 +47,10 @@ def read_pickle(path: FilePath) -> Any:
             model = unpickler.load()
         except Exception as error:  # Unpickling can raise anything.
             raise ValueError(
-                f"{path} is damaged, or needs other packages or versions ({error}). Copy it "
-                "again, or install those with which it was saved."
+                f"{path} is damaged, or holds something that this installation lacks ({error}). "
+                "Copy it again, or install the packages and versions that it was saved with."
             ) from error
-    if unpickler.is_old is None:
+    if not unpickler.has_ensemble:
         raise ValueError(f"{path} holds no ensemble. Make one with superlearner fit --save.")
     return model
 
@@ -61,24 +58,31 @@ def read_pickle(path: FilePath) -> Any:
 class _Unpickler(NumpyUnpickler):
     """joblib's, which reads plain pickles too."""
 
-    is_old: bool | None = None
+    has_ensemble = False
 
     def find_class(self, module: str, name: str) -> Any:
-        if module.partition(".")[0] != "superlearner":
-            return super().find_class(module, name)
-        if self.is_old is None and name.startswith("SuperLearner"):
-            self.is_old = module != "superlearner"
-        if not self.is_old:
-            return super().find_class(module, name)
-        if name in ("Recipe", "Outcome", "Censored"):
-            return SimpleNamespace
-        boosted = "BoostedHazards" if "survival" in module else "BoostedTrees"
-        tag = boosted if name == "_Boosted" else _TAGS.get(name, name)
-        record = next((one for one in RECORDS if one.tag == tag), None)
-        if record is None:
-            return super().find_class(module, name)
-        is_given_state = record.attributes and name != "Stack" and not name.endswith("_curves")
-        return _stand_in(record) if is_given_state else record.kind
+        try:
+            found = super().find_class(module, name)
+        except (ImportError, AttributeError):
+            if not module.startswith("superlearner.") or not (found := _moved(module, name)):
+                raise
+        self.has_ensemble |= hasattr(found, "recombine")
+        return found
+
+
+class _Parts:
+    """Stands for a class whose fields now belong to others."""
+
+
+def _moved(module: str, name: str) -> type | None:
+    if name in ("Recipe", "Outcome", "Censored"):
+        return _Parts
+    boosted = "BoostedHazards" if "survival" in module else "BoostedTrees"
+    tag = boosted if name == "_Boosted" else _TAGS.get(name, name)
+    record = next((one for one in RECORDS if one.tag == tag), None)
+    if record is None:
+        return None
+    return _stand_in(record) if tag in _UPDATES else record.kind
 
 
 def _stand_in(record: Record) -> type:
@@ -86,7 +90,7 @@ def _stand_in(record: Record) -> type:
         """It becomes the record's class once it has its state."""
 
         def __setstate__(self, state: Fields) -> None:
-            fields = _UPDATES.get(record.tag, dict)({k.lstrip("_"): v for k, v in state.items()})
+            fields = _UPDATES[record.tag](state)
             built = record.build({k: v for k, v in fields.items() if k in record.attributes})
             vars(self).update(vars(built))
             self.__class__ = record.kind
@@ -94,38 +98,26 @@ def _stand_in(record: Record) -> type:
     return StandIn
 
 
-def _ensemble(old: Fields) -> Fields:
-    if "recipe" not in old:  # It was never fitted.
+def ensemble_of_0781db2(state: Fields) -> Fields:
+    """Today's attributes. Any that are not named here are as they were."""
+    old = {key: value for key, value in state.items() if key != "_versions"}
+    if "_recipe" not in old:  # It was never fitted.
         return old
-    recipe, schema, stack = old["recipe"], old["schema"], old["stack"]
+    recipe, schema, stack = old.pop("_recipe"), old["_schema"], old.pop("_stack")
     if recipe.method.family.grid is not None:
         stack = stack._replace(y=follow_up(*stack.y.T))
-    for place, name in enumerate(schema.names if "file_types_" in old else ()):
-        # The command kept each column's type and codes for gaps beside the schema.
-        kind = {"f": "numbers", "M": "dates", "O": "labels"}[old["file_types_"][name].kind]
-        codes = (*old["file_missing_"].get(None, ()), *old["file_missing_"].get(name, ()))
+    # The command kept each column's type and codes for gaps beside the schema.
+    types, missing = old.pop("file_types_", None), old.pop("file_missing_", {})
+    for place, name in enumerate(() if types is None else schema.names):
+        kind = {"f": "numbers", "M": "dates", "O": "labels"}[types[name].kind]
+        codes = (*missing.get(None, ()), *missing.get(name, ()))
         schema.formats[place] = replace(schema.formats[place], kind=kind, missing=codes, unit=None)
-    training = TrainingRecord(
-        recipe.library, old["seed"], stack, old["rows"], old["count"], old["units"]
-    )
+    seed, rows, count, units = (old.pop(key) for key in ("_seed", "_rows", "_count", "_units"))
+    training = TrainingRecord(recipe.library, seed, stack, rows, count, units)
     spec = EnsembleSpec(recipe.library, recipe.method)
-    renamed = {
-        "weights": "weights_",
-        "risks": "cv_risk_",
-        "failures": "failures_",
-        "columns": "n_features_in_",
-        "names": "feature_names_in_",
-        "censoring": "censoring_",
-    }
-    return {
-        **old,
-        **{name: old[earlier] for name, earlier in renamed.items() if earlier in old},
-        "classes": old["outcome"].classes,
-        "fitted": spec.fitted(old["models"], old["weights_"].to_numpy()),
-        "training": training,
-        "errors": training.standard_errors(recipe.method),
-        "copies": 0,
-    }
+    old["_fitted"] = spec.fitted(old.pop("_models"), old["weights_"].to_numpy())
+    old["_classes"], old["_training"] = old.pop("_outcome").classes, training
+    return old | {"_errors": training.standard_errors(recipe.method), "n_copies_": 0}
 
 
 def _schema(old: Fields) -> Fields:
@@ -144,7 +136,6 @@ def _preparation(old: Fields) -> Fields:
 
 
 _UPDATES: dict[str, Callable[[Fields], Fields]] = {
-    **dict.fromkeys(("Regressor", "Classifier", "Survival", "Censoring"), _ensemble),
     "Schema": _schema,
     "Preparation": _preparation,
     "AveragedTrees": lambda old: old | {"shrinkage": old["doubt"]},

@@ -130,6 +130,8 @@ def main(folder):
     for name, model in _ensembles(X, frame):
         with open(f"{name}.pkl", "wb") as file:
             pickle.dump(model, file)
+        if hasattr(model, "save"):
+            model.save(f"{name}.sl")
         numbers[f"{name}.pkl"] = {
             "predictions": predictions(model, X[:12]).tolist(),
             "summary": model.summary().to_numpy().tolist(),

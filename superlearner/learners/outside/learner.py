@@ -36,6 +36,9 @@ class Outside(Learner):
             if not training.family.has_classes:
                 raise TypeError(f"a classifier cannot predict a {training.family.kind} outcome")
             y, seen = self._labels(training)
+        elif training.family.kind == "multiclass" and hasattr(self.estimator, "predict_proba"):
+            # It wraps a built-in learner, which takes text for classes.
+            y, seen = np.array([f"class {code:03.0f}" for code in y]), np.unique(y).astype(np.intp)
         elif training.family.kind == "multiclass":
             y = training.outputs
         fitted = fit_outside(self.estimator, training, columns, y)
@@ -118,10 +121,7 @@ class OutsideModel:
 
     def predict(self, rows: Rows) -> Array:
         X = self.prepare(rows.table, rows.index)
-        if self.seen is None and hasattr(self.estimator, "classes_"):
-            # A built-in learner inside it has taken an outcome of two values for classes.
-            values = self.estimator.predict_proba(X) @ self.estimator.classes_[:, None]
-        elif self.seen is None:
+        if self.seen is None:
             values = np.asarray(self.estimator.predict(X), float).reshape(len(rows), -1)
             if self.family.kind == "multiclass":
                 values = np.clip(values, 1e-6, 1)
