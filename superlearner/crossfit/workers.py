@@ -22,6 +22,8 @@ from superlearner.learners.progress import REPORT
 _ATTEMPTS = 5
 _TASKS_EACH = 16
 _WORTH_PROCESSES = 5.0  # Seconds of work left; processes take about two to start.
+# A process of the caller's own pool cannot end until its idle workers have.
+_PROCESSES = {"idle_worker_timeout": 10}
 
 
 @cache
@@ -73,16 +75,16 @@ def run_tasks(
     workers = 1 if nested else effective_n_jobs(n_jobs)
     try:
         if not nested and not isinstance(backend, LokyBackend | SequentialBackend):
-            yield from _in_parallel(waiting, n_jobs, None, advance)
+            yield from _in_parallel(waiting, n_jobs, {}, advance)
         elif large and min(workers, len(tasks)) > 1:
             reporting = (Task(_run, (task, report), 0) for task in tasks)
-            yield from _in_parallel(deque(reporting), workers, "threading", advance)
+            yield from _in_parallel(deque(reporting), workers, {"backend": "threading"}, advance)
         else:
             started, done, total = perf_counter(), 0, sum(task.size for task in tasks)
             while waiting:
                 left = (perf_counter() - started) * (total / done - 1) if done else 0
                 if min(workers, len(waiting)) > 1 and left > _WORTH_PROCESSES:
-                    yield from _in_parallel(waiting, workers, None, advance)
+                    yield from _in_parallel(waiting, workers, _PROCESSES, advance)
                 else:
                     done += waiting[0].size
                     yield _run(waiting.popleft(), report)
@@ -99,7 +101,7 @@ def _run(task: Task, report: Callable[[int], None]) -> Any:
 
 
 def _in_parallel(
-    waiting: deque[Task], n_jobs: int | None, backend: str | None, advance: Callable[[int], Any]
+    waiting: deque[Task], n_jobs: int | None, options: dict[str, Any], advance: Callable[[int], Any]
 ) -> Generator[Any, None, None]:
     streams = getattr(get_active_backend()[0], "supports_return_generator", False)
     return_as, cancellations = "generator" if streams else "list", 0
@@ -108,7 +110,7 @@ def _in_parallel(
         tasks = islice(waiting, _TASKS_EACH * effective_n_jobs(n_jobs))
         calls = [delayed(task.work)(*task.arguments) for task in tasks]
         try:
-            results = Parallel(n_jobs, backend, return_as, batch_size=1)(calls)
+            results = Parallel(n_jobs, return_as=return_as, batch_size=1, **options)(calls)
             for result in results:
                 advance(waiting.popleft().size)
                 yield result

@@ -217,9 +217,9 @@ def _wanted_products(
     passing = np.flatnonzero(evidence > 1)
     best = passing[np.argsort(-evidence.flat[passing], kind="stable")[:_MOST_PRODUCTS]]
     pairs = np.array(np.unravel_index(best, evidence.shape))
-    return [Products(columns[pairs], centres[pairs], separate=True, strictness=2.0)] * bool(
-        len(best)
-    )
+    if not len(best):
+        return []
+    return [Products(columns[pairs], centres[pairs], separate=True, strictness=2.0)]
 
 
 def _with_jumps(fold: EncodedFold, fit: Fit) -> tuple[list[Term], list[Term]]:

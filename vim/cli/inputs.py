@@ -85,15 +85,11 @@ def read_inputs(given: Given) -> Inputs:
     design = source.select([*given.get("strata", ()), *given.get("auxiliary", ())])
 
     measured = "event" in roles or given["outcome_type"] in ("continuous", "count")
-    amounts = ["weights", "probability", "time", *["outcome"] * measured]
+    amounts = ["weights", "probability", "time", "outcome" if measured else None]
     clusters = [roles["clusters"]] if "clusters" in roles else []
-    rules = read_rules(
-        source,
-        given,
-        clusters,
-        [roles[role] for role in amounts if role in roles],
-        [roles["outcome"]] * (given["outcome_type"] != "multiclass"),
-    )
+    numeric = [name for role, name in roles.items() if role in amounts]
+    unmixed = [] if given["outcome_type"] == "multiclass" else [roles["outcome"]]
+    rules = read_rules(source, given, clusters, numeric, unmixed)
     # Among clusters, NA is nobody's name.
     gaps: dict[Any, Any] = {name: [*rules.missing.get(name, ()), *GAPS] for name in clusters}
     rules = replace(rules, missing={**rules.missing, **gaps})

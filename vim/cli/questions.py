@@ -91,9 +91,9 @@ def read_measures(inputs: Inputs, given: Given) -> list[measures.Measure] | None
         raise ValueError("--horizon is for a censored outcome; add --event, or leave it out.")
     texts = [part for text in given["measure"] for part in _OUTER_COMMA.split(text)]
     shared = {"horizon": horizons[0] if len(horizons) == 1 else horizons} if horizons else {}
-    return [
-        _measure(text, shared, inputs) for text in texts or ["c_index"] * bool(horizons)
-    ] or None
+    if horizons and not texts:
+        texts = ["c_index"]
+    return [_measure(text, shared, inputs) for text in texts] or None
 
 
 def _measure(text: str, shared: dict[str, Any], inputs: Inputs) -> measures.Measure:

@@ -236,7 +236,7 @@ class _ColumnReader:
     @cached_property
     def _missing_numbers(self) -> list[float]:
         amounts = [amount for code in self.missing if (amount := numerals.number(code)) is not None]
-        return amounts + [np.inf, -np.inf] * bool({"inf", "-inf"} & self._missing_words)
+        return [*amounts, np.inf, -np.inf] if {"inf", "-inf"} & self._missing_words else amounts
 
     @cached_property
     def _missing_words(self) -> set[str]:

@@ -28,7 +28,7 @@ def read_rows(
     first, header = top[start][0], [tidy(cell) for cell in top[start][1]]
     numbers, grid = _body(name, header, chain(top[start + 1 :], filled))
 
-    notes = [f"The header is in line {first}; the lines above it are not data."] * (start > 0)
+    notes = [f"The header is in line {first}; the lines above it are not data."] if start else []
     kept = [place for place, label in enumerate(header) if label]
     for place in (place for place, label in enumerate(header) if not label):
         used = np.flatnonzero(np.strings.strip(grid[:, place]) != "")
