@@ -326,7 +326,7 @@ def trajectory(
 
     References
     ----------
-    Williamson, Moodie, Simon, Rossom and Shortreed. Inference on summaries of a
+    Williamson, Moodie and Shortreed (2023). Inference on summaries of a
     model-agnostic longitudinal variable importance trajectory. arXiv:2311.01638.
     """
     if kind not in _TRAJECTORY_KINDS:

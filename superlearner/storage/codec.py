@@ -1,5 +1,6 @@
 """Values as JSON and arrays. JSON's own stay as they are; any other is ``{tag: content}``."""
 
+import zlib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import is_dataclass
 from datetime import date, datetime, time, timedelta
@@ -135,8 +136,13 @@ def _time(text: str) -> pd.Timestamp:
     return pd.Timestamp(stamp).tz_convert(zone) if zone else pd.Timestamp(stamp)
 
 
+def _booster_bytes(booster: xgboost.Booster) -> Array:
+    """xgboost's stable format. Trees are most of a pickle, which nothing else compresses."""
+    return np.frombuffer(zlib.compress(booster.save_raw("ubj"), 1), np.uint8)
+
+
 def _booster(raw: Array) -> xgboost.Booster:
-    booster = xgboost.Booster(model_file=bytearray(raw))
+    booster = xgboost.Booster(model_file=bytearray(zlib.decompress(raw.tobytes())))
     booster.set_param({"nthread": 1})
     return booster
 
@@ -172,5 +178,5 @@ _BUILT_IN: dict[str, tuple[Any, Callable[[Any], Any], Callable[[Any], Any]]] = {
         lambda parts: pd.Series(parts[0], parts[1], name=parts[2]),
     ),
     "frame": (pd.DataFrame, _frame_parts, lambda parts: _frame(*parts)),
-    "booster": (xgboost.Booster, lambda v: np.frombuffer(v.save_raw("ubj"), np.uint8), _booster),
+    "booster": (xgboost.Booster, _booster_bytes, _booster),
 }
