@@ -138,7 +138,7 @@ def _time(text: str) -> pd.Timestamp:
 
 def _booster_bytes(booster: xgboost.Booster) -> Array:
     """xgboost's stable format. Trees are most of a pickle, which nothing else compresses."""
-    return np.frombuffer(zlib.compress(booster.save_raw("ubj"), 1), np.uint8)
+    return np.frombuffer(zlib.compress(booster.save_raw("ubj")), np.uint8)
 
 
 def _booster(raw: Array) -> xgboost.Booster:
