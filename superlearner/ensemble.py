@@ -21,22 +21,17 @@ from superlearner.crossfit.failures import (
 )
 from superlearner.crossfit.fitted import TrainingRecord
 from superlearner.crossfit.stacking import EnsembleSpec
-from superlearner.crossfit.tasks import Job, Runtime, Split, crossfit
+from superlearner.crossfit.tasks import Job, Runtime, Split, crossfit, first_failures
 from superlearner.data.arrays import Array, FilePath, listed, random_stream
-from superlearner.data.folds import as_seed, make_splits
+from superlearner.data.folds import as_seed, make_splits, validated_rows
 from superlearner.data.inputs import ColumnNames, Features, Folds, Learners, Seed, Values
 from superlearner.data.outcome import Family
 from superlearner.data.record import Data
 from superlearner.data.rows import RowReader, row_labels
 from superlearner.data.table import Schema, read_table
 from superlearner.learners.base import Model
-from superlearner.learners.libraries import (
-    Library,
-    candidate_names,
-    is_estimator,
-    library,
-    named_learners,
-)
+from superlearner.learners.libraries import Library, candidate_names, library, named_learners
+from superlearner.learners.outside.inspection import is_estimator
 from superlearner.storage.models import pickled_state, save_model, unpickled_attributes
 from superlearner.weights.base import Stack, Weighting, learner_risks
 from superlearner.weights.names import make_weighting
@@ -155,7 +150,7 @@ class SuperLearner(BaseEstimator):
         ]
         job = Job(spec.library, data.outcome.family, folds, [data.table.all_columns])
         ((*_, fits),) = crossfit(data.table, [job], runtime)
-        rows = np.concatenate([test for _, test in splits])
+        rows, _ = validated_rows(splits)
         stack = Stack(np.concatenate([fit.predictions for fit in fits]), y[rows], weight[rows])
 
         self._schema, self._classes = data.table.schema, data.outcome.classes
@@ -163,7 +158,7 @@ class SuperLearner(BaseEstimator):
             spec.library, seed, stack, rows, len(data), data.units[rows]
         )
         self._seconds = np.sum([fit.seconds for fit in fits], axis=0)
-        self.failures_ = {name: why for fit in reversed(fits) for name, why in fit.failures.items()}
+        self.failures_ = first_failures(fits)
         self.n_features_in_ = data.table.shape[1]
         self.n_copies_ = data.count_copies()
         self.__dict__.pop("feature_names_in_", None)

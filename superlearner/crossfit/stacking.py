@@ -11,7 +11,7 @@ import numpy as np
 
 from superlearner.crossfit.failures import require_survivor
 from superlearner.crossfit.fitted import FittedEnsemble
-from superlearner.crossfit.tasks import Fitted, Job, Runtime, Split, crossfit
+from superlearner.crossfit.tasks import Fitted, Job, Runtime, Split, crossfit, first_failures
 from superlearner.data.arrays import Array, Columns, random_stream
 from superlearner.data.folds import Splits, is_count, make_splits, require_room
 from superlearner.data.outcome import Family
@@ -137,7 +137,7 @@ def _bundles(stacks: Iterator[Stack]) -> Iterator[list[Stack]]:
 
 def _exclude_failed(fits: list[Fitted], library: Library) -> dict[str, str]:
     """A learner that failed in any fold is out in all of them."""
-    failures = {name: cause for fit in reversed(fits) for name, cause in fit.failures.items()}
+    failures = first_failures(fits)
     require_survivor(failures, library)
     if failures:
         failed = [name in failures for name in candidate_names(library)]

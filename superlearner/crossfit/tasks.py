@@ -90,6 +90,11 @@ class Fitted:
     models: dict[str, Model] = field(default_factory=dict)  # by learner
 
 
+def first_failures(fits: Sequence[Fitted]) -> dict[str, str]:
+    """Each failed candidate's cause, from the first split in which it failed."""
+    return {name: cause for fit in reversed(fits) for name, cause in fit.failures.items()}
+
+
 def crossfit(
     table: Table, jobs: Sequence[Job], runtime: Runtime
 ) -> Generator[tuple[int, int, list[Fitted]], None, None]:

@@ -51,8 +51,9 @@ class Censored(Outcome):
 
     def columns(self) -> dict[str, Array]:
         parts = {name: self.values[name] for name in ("time", "event")}
-        if self.strata().any() and np.any(self.strata() != self.events):
-            parts["event by the horizon"] = self.strata()
+        strata = self.strata()
+        if strata.any() and np.any(strata != self.events):
+            parts["event by the horizon"] = strata
         return parts
 
     def strata(self) -> Array:

@@ -14,6 +14,7 @@ from superlearner.learners.base import Learner, Mean
 from superlearner.learners.guided import Guided
 from superlearner.learners.kernel import Kernel
 from superlearner.learners.linear import Linear
+from superlearner.learners.outside.inspection import is_estimator
 from superlearner.learners.outside.learner import Outside
 from superlearner.learners.screeners import Screened, Screener
 from superlearner.learners.trees import Boosting, Forest
@@ -131,10 +132,6 @@ def screen(screener: Screener, learners: Learners, name: str | None = None) -> L
         f"{prefix}/{label}": Screened(screener, learner)
         for label, learner in read_library(learners).items()
     }
-
-
-def is_estimator(value: Any) -> bool:
-    return hasattr(value, "get_params") and not isinstance(value, type)
 
 
 def named_learners(learners: Any) -> list[tuple[Any, Any]]:

@@ -1,7 +1,7 @@
 """Penalised regression that tunes its own penalties: the engine of every smooth learner.
 
 Columns come in groups, each with a ridge penalty set by the marginal likelihood, through the
-fixed point ``penalty = strictness * dispersion * degrees of df / |coefficients|^2``. One
+fixed point ``penalty = strictness * dispersion * degrees of freedom / |coefficients|^2``. One
 group is ridge regression. A group per column is a sparse fit that drops a column unless its
 z-score squared exceeds the strictness, and hardly shrinks a strong one. Classes and counts wrap
 the same step in iteratively reweighted least squares.

@@ -1,7 +1,7 @@
 """Values as JSON and arrays. JSON's own stay as they are; any other is ``{tag: content}``."""
 
 import zlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import is_dataclass
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -80,7 +80,10 @@ class Encoding:
 
 
 def decode(
-    document: Any, readers: Mapping[str, Callable[[Any], Any]], arrays: Mapping[str, Array]
+    document: Any,
+    readers: Mapping[str, Callable[[Any], Any]],
+    arrays: Mapping[str, Array],
+    outside: Sequence[Any] = (),
 ) -> Any:
     """The value of ``Encoding.of``. ``readers`` build the records, and no other class is made."""
     built: list[Any] = []
@@ -89,6 +92,7 @@ def decode(
         "item": lambda key: arrays[key][()],
         "scalar": lambda parts: np.dtype(parts[0]).type(parts[1]),
         "same": built.__getitem__,
+        "outside": outside.__getitem__,
     }
 
     def read(value: Any) -> Any:
@@ -99,10 +103,8 @@ def decode(
         ((tag, content),) = value.items()
         if tag in plain:
             return plain[tag](read(content))
-        result = readers[tag](read(content))
-        if tag[0].isupper():
-            built.append(result)
-        return result
+        built.append(readers[tag](read(content)))
+        return built[-1]
 
     return read(document)
 

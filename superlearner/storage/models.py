@@ -47,7 +47,7 @@ def state_of(model: object) -> dict[str, Any]:
 def model_of(document: dict[str, Any], arrays: dict[str, Array], outside: list[Any]) -> Any:
     require_known_format("This model", document["version"], MODEL_FORMAT)
     readers = {record.tag: record.build for record in RECORDS}
-    return decode(document["model"], readers | {"outside": outside.__getitem__}, arrays)
+    return decode(document["model"], readers, arrays, outside)
 
 
 def save_model(model: object, path: FilePath) -> None:

@@ -15,6 +15,7 @@ from superlearner.engine import (
     require_room,
     require_spread,
     stratum_units,
+    validated_rows,
 )
 from vim.inputs.study import Study
 
@@ -52,7 +53,7 @@ def draw_folds(study: Study, splits_sample: bool) -> Draws:
     require_room(repeats * len(splits[0]), len(data), "Use fewer folds or repeats.")
     splits += [make_splits(data, options.cv, rng, strata, half) for _ in range(1, repeats)]
 
-    validated = np.concatenate([test for _, test in splits[0]])
+    validated, _ = validated_rows(splits[0])
     if len(np.unique(validated)) < len(validated):
         raise ValueError(
             "cv validates some rows more than once, which would count them twice. "

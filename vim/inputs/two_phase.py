@@ -26,6 +26,7 @@ from superlearner.engine import (
     random_stream,
     report_failures,
     span,
+    validated_rows,
 )
 from vim.inputs.augmentation import Basis
 from vim.inputs.phase_one import PhaseOne
@@ -212,9 +213,7 @@ def _estimated(
         spec, Regressand(BINARY, observed, everyone), splits, [known.table.all_columns], seed
     )
     ((*_, stacked),) = out_of_fold(first, [problem], runtime)
-    probability[np.concatenate([test for _, test in splits])] = np.concatenate(stacked.predictions)[
-        :, 0
-    ]
+    probability[validated_rows(splits)[0]] = np.concatenate(stacked.predictions)[:, 0]
     warnings = [
         f"In the sampling model: {message}" for message in report_failures(stacked.failures)
     ]

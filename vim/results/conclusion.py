@@ -104,8 +104,9 @@ def _gather(
     keys, draws = {}, defaultdict(list)
     for period, sums in running:
         scoring = sums.scorer.scoring
+        within_row = scoring.place(study.measures), study.periods.index(period)
         for row, contrast in enumerate(sums.contrasts()):
-            place = row, scoring.place(study.measures), study.periods.index(period)
+            place = row, *within_row
             own = question.rows[row].keys | scoring.keys | period.keys
             keys[place] = {"feature": None, "measure": scoring.label} | own
             draws[place].append(contrast)

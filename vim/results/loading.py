@@ -86,12 +86,12 @@ def _as_saved(
 ) -> Contrast:
     """Format 1 kept the 95% limits alone. These are the margins nearest today's that give them."""
     width = critical_value(0.95, result.df) * se
-    if row.reduced is None:
-        usual = bounded_interval(estimate, width, result.scales[measure].bounds)[1]
-        above = result.rule.margins(row, result.df).above
-        above = above if high == result.scales[measure].bounds[1] <= usual + above else high - usual
-        return replace(row, margins=Margins(estimate, se, above=above))
     today = result.rule.margins(row, result.df)
+    if row.reduced is None:
+        bounds = result.scales[measure].bounds
+        usual = bounded_interval(estimate, width, bounds)[1]
+        above = today.above if high == bounds[1] <= usual + today.above else high - usual
+        return replace(row, margins=Margins(estimate, se, above=above))
     below, shrinkage = estimate - width - low, today.shrinkage
     if low > 0:
         below = min(below, today.below)

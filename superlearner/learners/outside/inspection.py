@@ -33,6 +33,10 @@ _PASSING_ON = (
 )
 
 
+def is_estimator(value: Any) -> bool:
+    return hasattr(value, "get_params") and not isinstance(value, type)
+
+
 def is_search(estimator: Any) -> bool:
     return hasattr(estimator, "estimator") and any(hasattr(estimator, grid) for grid in _GRIDS)
 
@@ -57,7 +61,7 @@ def members(estimator: Any) -> list[Any]:
 
 def parts(value: Any) -> Iterator[Any]:
     """An estimator and every other that is in it, or in its grid. A frozen one stays closed."""
-    if hasattr(value, "get_params") and not isinstance(value, type):
+    if is_estimator(value):
         yield value
         value = None if isinstance(value, FrozenEstimator) else value.get_params(deep=False)
     if isinstance(value, Mapping | list | tuple):
