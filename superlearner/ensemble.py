@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -208,7 +209,7 @@ class SuperLearner(BaseEstimator):
                 break
         models = {name: models[name] for name in needed}
         self._fitted = EnsembleSpec(library, method).fitted(models, self.weights_.to_numpy())
-        self._errors = record.standard_errors(method)
+        self.__dict__.pop("_errors", None)
         self.cv_risk_ = pd.Series(learner_risks(method, stack), names, name="risk")
 
     def recombine(
@@ -282,6 +283,11 @@ class SuperLearner(BaseEstimator):
             columns = pd.MultiIndex.from_product([columns, family.grid.times])
         frame = pd.DataFrame(values.reshape(len(values), -1), record.rows, columns)
         return frame.groupby(level=0).mean().reindex(range(record.count))
+
+    @cached_property
+    def _errors(self) -> Array:
+        """Computed when first shown or stored: for survival curves they are slow."""
+        return self._record("summary").standard_errors(self._fitted.method)
 
     def summary(self) -> pd.DataFrame:
         """Each learner's cross-validated ``risk``, its ``se``, its ``weight`` and ``seconds``."""

@@ -26,8 +26,8 @@ class Record:
         self.attributes = {one.split("=")[0]: one.split("=")[-1] for one in fields.split()}
 
     def fields_of(self, value: Any) -> dict[str, Any]:
-        held = value._asdict() if hasattr(value, "_asdict") else vars(value)
-        return {name: held[own] for name, own in self.attributes.items() if own in held}
+        pairs = self.attributes.items()
+        return {name: getattr(value, own) for name, own in pairs if hasattr(value, own)}
 
     def build(self, fields: Mapping[str, Any]) -> Any:
         held = {self.attributes[name]: value for name, value in fields.items()}

@@ -117,7 +117,7 @@ def ensemble_of_0781db2(state: Fields) -> Fields:
     spec = EnsembleSpec(recipe.library, recipe.method)
     old["_fitted"] = spec.fitted(old.pop("_models"), old["weights_"].to_numpy())
     old["_classes"], old["_training"] = old.pop("_outcome").classes, training
-    return old | {"_errors": training.standard_errors(recipe.method), "n_copies_": 0}
+    return old | {"n_copies_": 0}
 
 
 def _schema(old: Fields) -> Fields:
