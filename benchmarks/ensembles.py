@@ -15,6 +15,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from importlib.metadata import version
 from pathlib import Path
 from statistics import fmean, geometric_mean
 from typing import Any
@@ -31,14 +32,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
 from benchmarks.measuring import ONE_THREAD, timed
-from benchmarks.tables import TABLES, Kind, load, splits
+from benchmarks.peers.bagged_catboost import BaggedCatBoost
+from benchmarks.tables import HALVES, TABLES, Kind, load, splits
 from superlearner import SuperLearnerClassifier, SuperLearnerRegressor
 
 HERE = Path(__file__).parent
 RESULTS = HERE / "results" / "ensembles.json"
 OURS = ("fast", "default", "thorough")
-PEERS = ("sklearn", "r_superlearner", "autogluon")
-HALVES = ("tuning", "held_out")
+PEERS = ("catboost", "sklearn", "r_superlearner", "autogluon")
 
 Record = dict[str, Any]
 Results = dict[str, dict[str, dict[str, Record]]]  # By table, contender and split.
@@ -121,6 +122,9 @@ def fit(
     if contender == "sklearn":
         record = fit_here(sklearn_stack(X, kind), X, y, test, kind)
         return record | {"versions": f"scikit-learn {sklearn.__version__}"}
+    if contender == "catboost":
+        record = fit_here(BaggedCatBoost(kind), X, y, test, kind)
+        return record | {"versions": f"catboost {version('catboost')}"}
     if contender == "autogluon":
         command = [options.autogluon_python, str(HERE / "peers" / "autogluon_fit.py")]
         return fit_outside(command, X, y, test, kind)
@@ -213,7 +217,7 @@ def report(contenders: list[str]) -> str:
 
 def table_names(asked: list[str]) -> list[str]:
     """Expand the name of a half into its tables, keeping the order asked."""
-    return [name for key in asked for name, table in TABLES.items() if key in (name, table.half)]
+    return [name for key in asked for name in HALVES.get(key, [key])]
 
 
 def main() -> None:

@@ -21,16 +21,16 @@ from superlearner.crossfit.failures import (
     require_survivor,
 )
 from superlearner.crossfit.fitted import TrainingRecord
-from superlearner.crossfit.stacking import EnsembleSpec
-from superlearner.crossfit.tasks import Job, Runtime, Split, crossfit, first_failures
+from superlearner.crossfit.stacking import EnsembleSpec, averaged_learners
+from superlearner.crossfit.tasks import Fitted, Job, Runtime, Split, crossfit, first_failures
 from superlearner.data.arrays import Array, FilePath, listed, random_stream
-from superlearner.data.folds import as_seed, make_splits, validated_rows
+from superlearner.data.folds import Splits, as_seed, make_splits, splits_of, validated_rows
 from superlearner.data.inputs import ColumnNames, Features, Folds, Learners, Seed, Values
 from superlearner.data.outcome import Family
 from superlearner.data.record import Data
 from superlearner.data.rows import RowReader, row_labels
 from superlearner.data.table import Schema, read_table
-from superlearner.learners.base import Model
+from superlearner.learners.base import Averaged, Model
 from superlearner.learners.libraries import Library, candidate_names, library, named_learners
 from superlearner.learners.outside.inspection import is_estimator
 from superlearner.storage.models import pickled_state, save_model, unpickled_attributes
@@ -144,19 +144,20 @@ class SuperLearner(BaseEstimator):
         if data.weighted:
             notes += report_ignored_weights(spec.library)
 
-        y, weight = data.outcome.values, data.weight
-        folds = [
-            Split.of(train, test, y, weight, data, seed + k)
-            for k, (train, test) in enumerate(splits)
-        ]
-        job = Job(spec.library, data.outcome.family, folds, [data.table.all_columns])
-        ((*_, fits),) = crossfit(data.table, [job], runtime)
-        rows, _ = validated_rows(splits)
+        averaged = averaged_learners(spec.library, splits)
+        fits = _fit_splits(spec.library, data, splits, seed, averaged, runtime)
+        y, weight, (rows, folds) = data.outcome.values, data.weight, validated_rows(splits)
         stack = Stack(np.concatenate([fit.predictions for fit in fits]), y[rows], weight[rows])
 
         self._schema, self._classes = data.table.schema, data.outcome.classes
         self._training: TrainingRecord | None = TrainingRecord(
-            spec.library, seed, stack, rows, len(data), data.units[rows]
+            spec.library,
+            seed,
+            stack,
+            rows,
+            len(data),
+            data.units[rows],
+            folds if averaged else None,
         )
         self._seconds = np.sum([fit.seconds for fit in fits], axis=0)
         self.failures_ = first_failures(fits)
@@ -165,7 +166,7 @@ class SuperLearner(BaseEstimator):
         self.__dict__.pop("feature_names_in_", None)
         if (names := self._schema.feature_names) is not None:
             self.feature_names_in_ = names
-        self._weigh(spec.method, {}, data)
+        self._weigh(spec.method, _mean_models(fits), data)
         for note in notes + report_failures(self.failures_):
             warnings.warn(note, LearnerWarning, stacklevel=2)
         return self
@@ -201,11 +202,9 @@ class SuperLearner(BaseEstimator):
                     f"This method gives weight to {', '.join(absent)}, which had none and so was "
                     "not kept. Pass the training X and y as well."
                 )
-            job = _refit(absent, data, record.seed)
-            ((*_, (fit,)),) = crossfit(data.table, [job], Runtime(1, self.cache))
-            models = models | fit.models
-            self.failures_ = self.failures_ | fit.failures
-            if not fit.failures:
+            refitted, failures = _final_models(absent, data, record, Runtime(1, self.cache))
+            models, self.failures_ = models | refitted, self.failures_ | failures
+            if not failures:
                 break
         models = {name: models[name] for name in needed}
         self._fitted = EnsembleSpec(library, method).fitted(models, self.weights_.to_numpy())
@@ -275,14 +274,36 @@ class SuperLearner(BaseEstimator):
     @property
     def oof_predictions_(self) -> pd.DataFrame:
         """Each learner's out-of-fold predictions, by row position; NaN if never validated."""
-        record, columns = self._record("oof_predictions_"), self.weights_.index
-        family, values = self._fitted.method.family, record.stack.predictions
+        record = self._record("oof_predictions_")
+        frame = self._by_learner(record.stack.predictions, self.weights_.index, record.rows)
+        return frame.groupby(level=0).mean().reindex(range(record.count))
+
+    def predict_learners(self, X: Features) -> pd.DataFrame:
+        """What each learner with weight predicts, before the weights mix them.
+
+        Parameters
+        ----------
+        X : data frame, array or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        DataFrame
+            A column for each such learner, laid out as in ``oof_predictions_``: means, the later
+            class's probability, or under each learner a column for every class or time.
+        """
+        check_is_fitted(self)
+        table, is_used = read_table(X, like=self._schema), self.weights_.to_numpy() > 0
+        parts = self._fitted.candidates(table, np.arange(table.shape[0]), self._fitted.models)
+        values = np.concatenate([part[:, is_used] for part in parts])
+        return self._by_learner(values, self.weights_.index[is_used], row_labels(X))
+
+    def _by_learner(self, values: Array, columns: pd.Index, index: Any) -> pd.DataFrame:
+        family = self._fitted.method.family
         if family.kind == "multiclass":
             columns = pd.MultiIndex.from_product([columns, self._classes])
         elif family.grid is not None:
             columns = pd.MultiIndex.from_product([columns, family.grid.times])
-        frame = pd.DataFrame(values.reshape(len(values), -1), record.rows, columns)
-        return frame.groupby(level=0).mean().reindex(range(record.count))
+        return pd.DataFrame(values.reshape(len(values), -1), index, columns)
 
     @cached_property
     def _errors(self) -> Array:
@@ -321,8 +342,37 @@ class SuperLearner(BaseEstimator):
         return tags
 
 
-def _refit(library: Library, data: Data, seed: int) -> Job:
-    rows = np.arange(len(data))
-    tried = rows[:: 1 + len(rows) // 64]  # Predicting some exposes a refit that gives NaN.
-    split = Split.of(rows, tried, data.outcome.values, data.weight, data, seed)
-    return Job(library, data.outcome.family, [split], [data.table.all_columns], keep_models=True)
+def _fit_splits(
+    library: Library, data: Data, splits: Splits, seed: int, kept: tuple[str, ...], runtime: Runtime
+) -> list[Fitted]:
+    y, weight = data.outcome.values, data.weight
+    own = [Split.of(*split, y, weight, data, seed + k) for k, split in enumerate(splits)]
+    job = Job(library, data.outcome.family, own, [data.table.all_columns], kept)
+    ((*_, fits),) = crossfit(data.table, [job], runtime)
+    return fits
+
+
+def _mean_models(fits: list[Fitted]) -> dict[str, Model]:
+    """For each learner that every fit kept."""
+    names = [name for name in fits[0].models if all(name in fit.models for fit in fits)]
+    return {name: Averaged([fit.models[name] for fit in fits]) for name in names}
+
+
+def _final_models(
+    library: Library, data: Data, record: TrainingRecord, runtime: Runtime
+) -> tuple[dict[str, Model], dict[str, str]]:
+    """The models that are to predict, and the causes of any failures."""
+    averaged = {k: v for k, v in library.items() if record.folds is not None and v.averages_folds()}
+    refitted = {name: learner for name, learner in library.items() if name not in averaged}
+    models: dict[str, Model] = {}
+    fits: list[Fitted] = []
+    if averaged and record.folds is not None:
+        splits = [(np.sort(record.rows[a]), record.rows[b]) for a, b in splits_of(record.folds)]
+        fits += _fit_splits(averaged, data, splits, record.seed, tuple(averaged), runtime)
+        models |= _mean_models(fits)
+    if refitted:
+        rows = np.arange(len(data))
+        tried = rows[:: 1 + len(rows) // 64]  # Predicting some exposes a refit that gives NaN.
+        fits += _fit_splits(refitted, data, [(rows, tried)], record.seed, tuple(refitted), runtime)
+        models |= fits[-1].models
+    return models, first_failures(fits)

@@ -1,5 +1,6 @@
 """A fitted ensemble, and the record of its cross-validation."""
 
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,12 +26,21 @@ class FittedEnsemble:
 
     def predict(self, table: Table, rows: Array) -> Array:
         """The models' mixture, of shape (rows, outputs)."""
-        family, owners, weights, parts = self.method.family, np.array(self.owners), self.weights, []
-        width = max(len(weights) * family.outputs, min(table.shape[1], 2000))
-        for block in blocks(len(rows), width):
+        names = dict.fromkeys(np.array(self.owners)[self.weights > 0].tolist())
+        parts = [
+            self.method.combine(one, self.weights) for one in self.candidates(table, rows, names)
+        ]
+        return np.clip(np.concatenate(parts), *self.method.family.bounds)
+
+    def candidates(self, table: Table, rows: Array, names: Collection[str]) -> Iterator[Array]:
+        """Blocks of shape (rows, candidates, outputs), with zeros for learners not named."""
+        family, owners = self.method.family, np.array(self.owners)
+        for block in blocks(
+            len(rows), max(len(owners) * family.outputs, min(table.shape[1], 2000))
+        ):
             own = Rows(table, rows[block])
-            predictions = np.zeros((len(own), len(weights), family.outputs))
-            for name in dict.fromkeys(owners[weights > 0].tolist()):
+            predictions = np.zeros((len(own), len(owners), family.outputs))
+            for name in names:
                 try:
                     predictions[:, owners == name] = checked_predictions(
                         self.models[name], own, family
@@ -40,8 +50,7 @@ class FittedEnsemble:
                         f"Learner {name!r} cannot predict these rows: {error}. Check them for "
                         "extreme values, or refit without it."
                     ) from None
-            parts.append(self.method.combine(predictions, weights))
-        return np.clip(np.concatenate(parts), *family.bounds)
+            yield predictions
 
 
 @dataclass(frozen=True)
@@ -49,6 +58,7 @@ class TrainingRecord:
     """What reweighting needs. It holds outcomes, so a saved model leaves it out.
 
     ``rows`` and ``units`` say where each row of the ``stack`` is among the table's ``count`` rows.
+    ``folds`` is each one's split, where the folds' models are averaged.
     """
 
     library: Library
@@ -57,6 +67,7 @@ class TrainingRecord:
     rows: Array
     count: int
     units: Array
+    folds: Array | None = None
 
     def standard_errors(self, method: Weighting) -> Array:
         """Of each candidate's cross-validated risk."""

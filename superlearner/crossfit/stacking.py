@@ -92,10 +92,21 @@ class Stacked:
 
 @dataclass(frozen=True)
 class _Layout:
-    """The fits that a problem needs: outer ones first. ``sources`` feed each split's weights."""
+    """The fits that a problem needs: outer ones first.
+
+    For each split, ``sources`` feed its weights, and ``averaged`` are the inner fits' predictions
+    of its test rows, whose mean stands for some learners.
+    """
 
     job: Job
-    sources: list[list[tuple[int, Array | slice]]]
+    sources: list[list[tuple[int, slice]]]
+    averaged: list[list[tuple[int, slice]]]
+
+
+def averaged_learners(library: Library, splits: Splits) -> tuple[str, ...]:
+    """Those that predict by the mean of these splits' models, which must share the rows evenly."""
+    names = tuple(name for name, learner in library.items() if learner.averages_folds())
+    return names if names and len(splits) > 2 and _is_partition(splits) else ()
 
 
 def out_of_fold(
@@ -121,6 +132,8 @@ def _stacked(
     """Weigh the fits of several feature sets, whose small problems are solved together."""
     method, count = problem.spec.method, len(problem.splits)
     failures = [_exclude_failed(fits, problem.spec.library) for fits in batch]
+    for fits in batch:
+        _average_inner_fits(problem.spec.library, layout, fits)
     stacks = [partial(_stacks, problem, layout, fits) for fits in batch]
     parts = map(method.solve, _bundles(stack for own in stacks for stack in own()))
     solved = np.split(np.concatenate(list(parts)), len(batch))
@@ -128,6 +141,14 @@ def _stacked(
         mixed = [method.combine(fits[k].predictions, weights[k]) for k in range(count)]
         seconds = np.sum([fit.seconds for fit in fits], axis=0)
         yield Stacked(fits[:count], own, weights, mixed, failed, seconds)
+
+
+def _average_inner_fits(library: Library, layout: _Layout, fits: list[Fitted]) -> None:
+    own = [one.averages_folds() for name, one in library.items() for _ in one.candidates(name)]
+    for outer, inner in zip(fits, layout.averaged, strict=False):
+        if inner:
+            parts = [fits[fit].predictions[rows][:, own] for fit, rows in inner]
+            outer.predictions[:, own] = np.mean(parts, axis=0)
 
 
 def _bundles(stacks: Iterator[Stack]) -> Iterator[list[Stack]]:
@@ -174,8 +195,13 @@ def _lay_out(data: Data, problem: StackingProblem) -> _Layout:
     for k, (train, test) in enumerate(outer):
         add(train, test, k)
     everything, count = slice(None), len(outer)
-    sources: list[list[tuple[int, Array | slice]]] = [[] for _ in outer]
-    if len(candidate_names(problem.spec.library)) == 1:
+    sources: list[list[tuple[int, slice]]] = [[] for _ in outer]
+    averaged: list[list[tuple[int, slice]]] = [[] for _ in outer]
+    library = problem.spec.library
+    # Nested fits stand for the whole of ``fit``, so they are averaged as its folds are.
+    may_average = nesting is not None and not problem.keep_models
+    may_average &= any(learner.averages_folds() for learner in library.values())
+    if len(candidate_names(library)) == 1 and not may_average:
         sources = [[(k, slice(0, 1))] for k in range(count)]  # A lone learner needs no weights.
     elif nesting is None and _is_partition(outer):
         sources = [[(j, everything) for j in range(count) if j != k] for k in range(count)]
@@ -186,12 +212,21 @@ def _lay_out(data: Data, problem: StackingProblem) -> _Layout:
             fit = add(train, np.concatenate([first, second]), j)
             sources[k].append((fit, slice(0, len(first))))
             sources[j].append((fit, slice(len(first), None)))
+            if may_average and count > 3:
+                averaged[j].append(sources[k][-1])
+                averaged[k].append(sources[j][-1])
     else:
-        for k, (train, _) in enumerate(outer):
-            for inner_train, inner_test in _inner_splits(data, train, nesting, problem.seed + k):
-                sources[k].append((add(train[inner_train], train[inner_test], k), everything))
-    job = Job(problem.spec.library, regressand.family, splits, problem.sets, problem.keep_models)
-    return _Layout(replace(job, guided=problem.guided), sources)
+        for k, (train, test) in enumerate(outer):
+            inner = _inner_splits(data, train, nesting, problem.seed + k)
+            also = test if may_average and averaged_learners(library, inner) else test[:0]
+            for inner_train, inner_test in inner:
+                fit = add(train[inner_train], np.r_[train[inner_test], also], k)
+                sources[k].append((fit, slice(len(inner_test))))
+                if len(also):
+                    averaged[k].append((fit, slice(len(inner_test), None)))
+    kept = tuple(library) if problem.keep_models else ()
+    job = Job(library, regressand.family, splits, problem.sets, kept, problem.guided)
+    return _Layout(job, sources, averaged)
 
 
 def _is_pairs(nesting: Any) -> bool:

@@ -69,14 +69,15 @@ class Split:
 class Job:
     """A library, to be fitted on each feature set in each split.
 
-    The sets at the positions in ``guided`` may start from the model of all the columns.
+    The sets at the positions in ``guided`` may start from the model of all the columns. Only
+    the learners named in ``kept`` send back their models.
     """
 
     library: Library
     family: Family
     splits: Sequence[Split]
     sets: Sequence[Columns]
-    keep_models: bool = False
+    kept: tuple[str, ...] = ()
     guided: frozenset[int] = frozenset()
 
 
@@ -181,7 +182,7 @@ def _fit_sets(
         copies=split.copies,
     )
     rows = Rows(table, split.test)
-    task = cache and fingerprint(salt, split, job.family, job.keep_models)
+    task = cache and fingerprint(salt, split, job.family, job.kept)
     fits, causes = [], set()
     with one_thread():
         for place, columns in enumerate(job.sets):
@@ -191,7 +192,7 @@ def _fit_sets(
             if fitted is not None:
                 step(len(job.library))
             else:
-                fitted = _fit_library(job.library, training, rows, columns, job.keep_models)
+                fitted = _fit_library(job.library, training, rows, columns, job.kept)
                 # A failure may pass, as when memory ran short, so it is tried again next time.
                 if cache and not fitted.failures and (cause := cache.store(key, fitted)):
                     causes.add(cause)
@@ -200,7 +201,7 @@ def _fit_sets(
 
 
 def _fit_library(
-    library: Library, training: Training, rows: Rows, columns: Columns, keep_models: bool
+    library: Library, training: Training, rows: Rows, columns: Columns, kept: tuple[str, ...]
 ) -> Fitted:
     count = len(candidate_names(library))
     fitted = Fitted(np.full((len(rows), count, training.family.outputs), np.nan), np.zeros(count))
@@ -219,7 +220,7 @@ def _fit_library(
             cause = " ".join(f"{type(error).__name__}: {error}".split())
             fitted.failures |= dict.fromkeys(candidates, cause[:300])
         else:
-            if keep_models:
+            if name in kept:
                 fitted.models[name] = model
         fitted.seconds[own] = (perf_counter() - started) / len(candidates)
         step(1)

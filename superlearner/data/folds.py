@@ -102,7 +102,7 @@ def make_splits(
 
 
 def _suitable_count(rows: int) -> int:
-    return 10 if rows <= 100 else 5 if rows < 700 else 3
+    return 10 if rows <= 100 else 5 if rows < 20_000 else 3
 
 
 def most_splits(rows: int) -> int:

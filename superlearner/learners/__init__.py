@@ -2,8 +2,12 @@
 
 from superlearner.learners.additive import Additive
 from superlearner.learners.base import Mean
+from superlearner.learners.boosting import Boosting
+from superlearner.learners.dense import Dense
+from superlearner.learners.forest import Forest
 from superlearner.learners.kernel import Kernel
 from superlearner.learners.linear import Linear
+from superlearner.learners.network import Network
 from superlearner.learners.screeners import (
     CorrelationScreener,
     FixedScreener,
@@ -11,12 +15,12 @@ from superlearner.learners.screeners import (
     LassoScreener,
     Screener,
 )
-from superlearner.learners.trees import Boosting, Forest
 
 __all__ = [
     "Additive",
     "Boosting",
     "CorrelationScreener",
+    "Dense",
     "FixedScreener",
     "Forest",
     "ForestScreener",
@@ -24,5 +28,6 @@ __all__ = [
     "LassoScreener",
     "Linear",
     "Mean",
+    "Network",
     "Screener",
 ]

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from superlearner.data.arrays import Array
 from superlearner.learners.base import EncodedLearner
 from superlearner.learners.encoded_fold import EncodedFold, SelectedColumns
+from superlearner.learners.levels import with_random_effects
 from superlearner.learners.linear import Linear, affordable
 from superlearner.learners.penalised import working
 from superlearner.learners.terms import Fit, Lines, ModelPath, Term, fit_terms
+from superlearner.learners.waves import wanted_waves
 
 _MOST_CURVES = 16
 _MOST_PRODUCTS = 24
@@ -21,14 +24,24 @@ _JUMP_COST = 8.0  # In chi-square units: a jump's size, and the search for its p
 
 @dataclass(frozen=True, eq=False)
 class Spline(Term):
-    """Piecewise linear departures from a straight line, from smoothest to roughest."""
+    """Piecewise linear departures from a straight line, from smoothest to roughest.
+
+    The outermost pieces rest on a few rows, so beyond the ``ends`` it follows ``chords`` instead.
+    """
 
     column: int
     knots: Array
     rotation: Array
+    ends: tuple[float, float] = (-np.inf, np.inf)
+    chords: Array | None = None  # (functions, 2): slopes below and above.
 
     def expand(self, X: Array) -> Array:
-        return self.rotation @ _hinges(X[self.column], self.knots)
+        x = X[self.column]
+        inside = np.minimum(np.maximum(x, self.ends[0]), self.ends[1])
+        values = self.rotation @ _hinges(inside, self.knots)
+        if self.chords is not None and (excess := x - inside).any():
+            values += self.chords[:, (excess > 0).astype(np.intp)] * excess
+        return values
 
 
 def _hinges(x: Array, knots: Array) -> Array:
@@ -86,8 +99,9 @@ class Additive(EncodedLearner):
         leading = _leading(fold, sparse)
         rest = np.setdiff1d(selected.linear, leading, assume_unique=True)
         curves = _wanted_curves(fold, selected, sparse, leading[:4])
+        waves = wanted_waves(fold, selected.linear, sparse)
         # Weak columns share one penalty: it keeps them if they matter together.
-        terms = [*sparse.model.terms, *curves, *_lines_for(curves, leading)]
+        terms = [*sparse.model.terms, *curves, *waves, *_lines_for(curves, leading)]
         rest = np.setdiff1d(rest, [curve.column for curve in curves], assume_unique=True)
         if len(rest):
             terms.append(Lines(rest, strictness=1.2))
@@ -97,13 +111,15 @@ class Additive(EncodedLearner):
             curves = _wanted_curves(fold, selected, rich, leading[:0])
             products = _wanted_products(fold, selected, rich, leading)
             terms, jumps = _with_jumps(fold, rich)
-            if not curves and not products and not jumps:
+            waves = waves and wanted_waves(fold, selected.linear, rich)
+            added = [*jumps, *curves, *waves, *products]
+            if not added:
                 break
             df = sum(rich.df)
-            rich = fit_terms(fold, [*terms, *jumps, *curves, *products], rich, updates=5)
+            rich = fit_terms(fold, [*terms, *added], rich, updates=5)
             if abs(sum(rich.df) - df) < 1.5:
                 break
-        return ModelPath([smooth.model, rich.model], rich)
+        return ModelPath([smooth.model, with_random_effects(fold, selected, rich.model)], rich)
 
 
 def _leading(fold: EncodedFold, sparse: Fit) -> Array:
@@ -158,10 +174,15 @@ def _wanted_curves(
     df = np.arange(1, count + 1) * residual.shape[1]
     evidence = ((energy.cumsum(axis=1) - df) / np.sqrt(2 * df)).max(axis=1)
     bar = 2.0 + 0.7 * np.log(len(places))
-    evidence[np.isin(columns[places], favoured)] += bar
-    best = np.argsort(-evidence, kind="stable")[:_MOST_CURVES]
-    wanted = columns[places[best[evidence[best] > bar]]]
-    return [fold.shapes.get(("spline", c), lambda c=c: _spline(fold, c)) for c in wanted]  # type: ignore[misc]
+    priority = evidence + bar * np.isin(columns[places], favoured)
+    best = np.argsort(-priority, kind="stable")[:_MOST_CURVES]
+    curves = []
+    for place in best[priority[best] > bar]:
+        column = columns[places[place]]
+        spline = fold.shapes.get(("spline", column), partial(_spline, fold, column))
+        # A doubtful bend is not carried past the training range.
+        curves.append(spline if evidence[place] > 2 * bar else replace(spline, chords=None))
+    return curves
 
 
 def _spline(fold: EncodedFold, column: int) -> Spline:
@@ -182,7 +203,11 @@ def _spline(fold: EncodedFold, column: int) -> Spline:
     bends = gram[2:, 2:] - gram[2:, :2] @ line
     scale = np.maximum(bends.diagonal(), 1e-9 * gram.diagonal()[2:] + 1e-30) ** -0.5
     rotation = np.column_stack([-line.T, np.eye(len(knots))]) * scale[:, None]
-    return Spline(int(column), knots, rotation, strictness=1.3)
+    low, high = float(fold.X[column].min()), float(fold.X[column].max())
+    step = (high - low) / 4
+    heights = rotation @ _hinges(np.array([low, low + step, high - step, high]), knots)
+    chords = np.diff(heights)[:, ::2] / step
+    return Spline(int(column), knots, rotation, (low, high), chords, strictness=1.3)
 
 
 def _wanted_products(
@@ -239,9 +264,9 @@ def _with_jumps(fold: EncodedFold, fit: Fit) -> tuple[list[Term], list[Term]]:
             curve = coefficients[:, 0] @ term.expand(fold.X) + slopes[term.column] * x
             curve -= curve @ weight / weight.sum()
             rows = order[np.searchsorted(columns, term.column)]
-            partial = residual[:, 0] + weight * curve
-            found, explained = _segment(x[rows], partial[rows], weight[rows], fit.dispersion)
-            smooth = (2 * partial - weight * curve) @ curve / fit.dispersion - 2 * (df + 1)
+            unexplained = residual[:, 0] + weight * curve
+            found, explained = _segment(x[rows], unexplained[rows], weight[rows], fit.dispersion)
+            smooth = (2 * unexplained - weight * curve) @ curve / fit.dispersion - 2 * (df + 1)
             if found and explained - _JUMP_COST * len(found) > smooth:
                 jumping += [term.column] * len(found)
                 thresholds += found

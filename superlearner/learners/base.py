@@ -7,8 +7,9 @@ import numpy as np
 
 from superlearner.data.arrays import Array, Columns
 from superlearner.learners.alone import Standalone
-from superlearner.learners.encoded_fold import EncodedFold, SelectedColumns
+from superlearner.learners.encoded_fold import EncodedFold, Link, SelectedColumns
 from superlearner.learners.encoding import Encoder
+from superlearner.learners.extrapolation import Extrapolation
 from superlearner.learners.training import Rows, Training
 
 
@@ -25,6 +26,11 @@ class Learner(Standalone):
     """A member of a library. One fit may yield several candidates, named by ``variants``."""
 
     variants: ClassVar[tuple[str, ...]] = ("",)
+    is_averaged: ClassVar[bool] = False
+
+    def averages_folds(self) -> bool:
+        """Whether the mean of its folds' models, being steadier, replaces a refit to all rows."""
+        return self.is_averaged
 
     def learn(self, training: Training, columns: Columns) -> Model:
         raise NotImplementedError
@@ -48,6 +54,14 @@ class Constant:
         return np.tile(self.value, (len(rows), 1, 1))
 
 
+@dataclass(frozen=True)
+class Averaged:
+    models: list[Model]
+
+    def predict(self, rows: Rows) -> Array:
+        return sum((model.predict(rows) for model in self.models), np.zeros(1)) / len(self.models)
+
+
 class Mean(Learner):
     """The weighted mean of the outcome, or the shares of its classes."""
 
@@ -66,21 +80,31 @@ class EncodedLearner(Learner):
     max_columns: int | None = None
     log: bool = False
 
+    @property
+    def is_local(self) -> bool:
+        """Whether it predicts from nearby rows, and so cannot follow a trend past them."""
+        return False
+
     def learn(self, training: Training, columns: Columns) -> Model:
         fold, selected = training.select(columns, self.max_columns)
-        fold = (self.log and fold.logged) or fold
         if not all(map(len, self._inputs(selected))):
             return Constant(training.mean)
-        model = self.fitted(fold, selected)
-        return fold.fits.get((id(model), "decoded"), lambda: Decoded(fold, model))
+        scaled = (self.log and fold.logged) or fold
+        model = self.fitted(scaled, selected)
+
+        def decoded() -> Decoded:
+            extrapolation = Extrapolation.of(
+                fold, self._used(scaled, self._serving(scaled, selected))
+            )
+            # On the log scale, a fit is held within the training outcomes.
+            is_local = self.is_local or scaled.link.logged
+            return Decoded(scaled, model, extrapolation, fold.link if is_local else None)
+
+        return scaled.fits.get((id(model), "decoded"), decoded)
 
     def fitted(self, fold: EncodedFold, selected: SelectedColumns) -> Any:
-        """This learner's model, fitted once however many learners and feature sets ask.
-
-        The model of all columns also serves any set that has every column which it used.
-        """
-        if selected.whole is not None and selected.allowed[self._used(fold, selected.whole)].all():
-            selected = selected.whole
+        """This learner's model, fitted once however many learners and feature sets ask."""
+        selected = self._serving(fold, selected)
         settings = tuple(
             value
             for name, value in vars(self).items()
@@ -88,6 +112,12 @@ class EncodedLearner(Learner):
         )
         key = (type(self), settings, *(columns.tobytes() for columns in self._inputs(selected)))
         return fold.fits.get(key, lambda: self._fit(fold, selected))
+
+    def _serving(self, fold: EncodedFold, selected: SelectedColumns) -> SelectedColumns:
+        """The model of all columns also serves any set that has every column which it used."""
+        if selected.whole is not None and selected.allowed[self._used(fold, selected.whole)].all():
+            return selected.whole
+        return selected
 
     def _inputs(self, selected: SelectedColumns) -> tuple[Array, ...]:
         """The columns on which the fit depends."""
@@ -102,11 +132,24 @@ class EncodedLearner(Learner):
 
 
 class Decoded:
-    """A model of encoded rows and a standardised outcome, as one of table rows."""
+    """A model of encoded rows and a standardised outcome, as one of table rows.
 
-    def __init__(self, fold: EncodedFold, model: EncodedModel) -> None:
+    A local model has a ``trend_link``, on which to continue.
+    """
+
+    extrapolation: Extrapolation | None = None  # In early stored models, the encoder holds all.
+    trend_link: Link | None = None
+
+    def __init__(
+        self,
+        fold: EncodedFold,
+        model: EncodedModel,
+        extrapolation: Extrapolation,
+        trend_link: Link | None = None,
+    ) -> None:
         self.encoder: Encoder = fold.encoder
         self.link, self.model = fold.link, model
+        self.extrapolation, self.trend_link = extrapolation, trend_link
         if fold.link.logged:
             # The mean of the logs understates the log of the mean; match the training mean.
             sample = fold.thinned(5000)
@@ -122,4 +165,12 @@ class Decoded:
 
     def _predict(self, rows: Rows) -> Array:
         X, places = rows.encoded(self.encoder)
-        return self.link.outcome(self.model.means(X)).transpose(1, 0, 2)[places]
+        extrapolation, link = self.extrapolation, self.trend_link
+        inside = X if extrapolation is None else extrapolation.within(X, link is not None)
+        predictions = self.link.outcome(self.model.means(inside))
+        if extrapolation is not None and link is not None and inside is not X:
+            trend = extrapolation.trend(X)
+            beyond = trend.any(axis=1)
+            at_edge = link.of((predictions[:, beyond] - link.centre) / link.spread)
+            predictions[:, beyond] = link.outcome(link.mean(at_edge + trend[beyond]))
+        return predictions.transpose(1, 0, 2)[places]

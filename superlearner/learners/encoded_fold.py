@@ -55,7 +55,9 @@ class Link:
     def of(self, mean: Array) -> Array:
         if self.kind == "continuous":
             return mean
-        return (logit if self.kind == "binary" else np.log)(np.maximum(mean, 1e-9))
+        return (
+            logit(np.clip(mean, 1e-9, 1 - 1e-9)) if self.kind == "binary" else np.log(mean + 1e-9)
+        )
 
     def losses(self, y: Array, link: Array) -> Array:
         """Each row's negative log-likelihood, up to a constant."""
@@ -93,6 +95,15 @@ class SelectedColumns:
     def compact(self) -> Array:
         """The columns for trees, which gain from many weak ones and pay less for each."""
         return self._screened(self.fold.encoder.compact, 4 * self.most)
+
+    @cached_property
+    def unscreened(self) -> Array:
+        """Every column that suits a regression."""
+        return np.flatnonzero(self.allowed & self.fold.encoder.linear)
+
+    @property
+    def is_screened(self) -> bool:
+        return len(self.linear) < len(self.unscreened)
 
     def _screened(self, suitable: Array, most: int) -> Array:
         return self.fold.strongest(np.flatnonzero(self.allowed & suitable), most)
@@ -160,6 +171,10 @@ class EncodedFold:
         other = replace(self, y=y, link=link)
         other.shapes = self.shapes
         return other
+
+    def latest(self, kind: str, key: Hashable, compute: Callable[[], T]) -> T:
+        """A result as large as the fold, so only the last of its ``kind`` is remembered."""
+        return self.parts.get(kind, lambda: Memo(1)).get(key, compute)
 
     def rng(self) -> np.random.Generator:
         return random_stream(self.seed, 1)

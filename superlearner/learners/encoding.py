@@ -8,6 +8,7 @@ from superlearner.data.arrays import Array, blocks, random_stream
 from superlearner.data.table import Table
 
 MOST_INDICATORS = 64
+FARTHEST = 100  # Training ranges. Nothing is followed beyond, which keeps a wild value finite.
 _FEW_LEVELS = 4
 _PRIOR_ROWS = 8.0
 _UNSEEN, _GAP = 0, 1
@@ -28,7 +29,7 @@ def common_slots(counts: Array, most: int) -> Array:
 class Category:
     position: int
     indicated: Array
-    effects: Array  # (encoded columns, slots): shrunken outcome means, for many levels
+    effects: Array  # (encoded columns, slots): shrunken outcome means, then perhaps the slot
 
 
 class Encoder:
@@ -37,6 +38,7 @@ class Encoder:
     Numbers are centred on the median, which also fills their gaps, and get a gap indicator.
     A category gets indicators, and with many levels its levels' mean outcomes as well. Linear
     models use the indicators; trees and kernels, which slow down with width, use the means.
+    A category with too many levels for indicators ends with their numbers, for random effects.
     """
 
     def __init__(self, table: Table, columns: Array, values: Array, y: Array, weight: Array):
@@ -55,10 +57,11 @@ class Encoder:
             size = len(table.schema.levels[columns[position]]) + 2
             category, levels = _learn_category(position, values[:, position], size, y, weight)
             self._categories.append(category)
-            indicators, means = len(category.indicated), len(category.effects)
-            source += [position] * (indicators + means)
-            linear += [True] * indicators + [levels > MOST_INDICATORS] * means
-            compact += [not means] * indicators + [True] * means
+            many = levels > MOST_INDICATORS
+            indicators, means = len(category.indicated), len(category.effects) - many
+            source += [position] * (indicators + means + many)
+            linear += [True] * indicators + [many] * means + [False] * many
+            compact += [not means] * indicators + [True] * means + [False] * many
         self.source = columns[np.array(source, np.intp)]
         self.linear, self.compact = np.array(linear, bool), np.array(compact, bool)
 
@@ -74,9 +77,24 @@ class Encoder:
         # Scaling a rare indicator by its own spread would exempt it from shrinkage.
         spread = np.where(two_valued, span / 2, np.nan_to_num(sample - self._centre).std(axis=0))
         self._spread = np.where(spread > 0, spread, np.where(span > 0, span, 1.0))
-        # Wild values at prediction time are pulled in to half a range beyond the training rows.
+        reach = span * np.where(two_valued, 1, FARTHEST)
         with np.errstate(over="ignore"):
-            self._limits = ((lowest - span / 2) * self._unit, (highest + span / 2) * self._unit)
+            self._limits = ((lowest - reach) * self._unit, (highest + reach) * self._unit)
+
+    @property
+    def is_number(self) -> Array:
+        """Which encoded columns are the table's own numbers."""
+        return np.arange(len(self.source)) < len(self._numeric)
+
+    @property
+    def zeros(self) -> Array:
+        """What a zero in the table becomes, for each encoded column that is a number."""
+        return np.r_[-self._centre / self._spread, np.zeros(len(self.source) - len(self._numeric))]
+
+    def slots_of(self, column: int) -> int:
+        """How many slots the category behind an encoded column has."""
+        own = (c for c in self._categories if self.columns[c.position] == self.source[column])
+        return next(own).effects.shape[1]
 
     def transform(self, values: Array) -> Array:
         encoded = np.empty((len(self.source), len(values)), np.float32)
@@ -101,9 +119,9 @@ class Encoder:
         encoded = self.transform(values)
         for category in self._categories:
             places = np.flatnonzero(self.source == self.columns[category.position])
-            places = places[len(category.indicated) :]
-            if not len(places) or not self.linear[places[0]]:
+            if self.linear[places[-1]] or self.compact[places[-1]]:
                 continue
+            places = places[len(category.indicated) : -1]
             slot, size = slots(values[:, category.position]), category.effects.shape[1]
             part = random_stream(0, 2).integers(0, 10, units.max() + 1)[units]
             for held_out in (part == k for k in range(10)):
@@ -121,6 +139,8 @@ def _learn_category(
     indicated = common_slots(counts, MOST_INDICATORS if levels > 2 else 1)
     averaged = levels > (_FEW_LEVELS if y.shape[1] == 1 else MOST_INDICATORS)
     effects = _effects(slot, size, y, weight, True) if averaged else np.empty((0, size))
+    if levels > MOST_INDICATORS:
+        effects = np.vstack([effects, np.arange(size)])
     return Category(position, indicated, effects), int(levels)
 
 

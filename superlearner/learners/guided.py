@@ -15,6 +15,7 @@ from superlearner.data.arrays import Array, Columns
 from superlearner.learners.additive import Additive
 from superlearner.learners.base import Constant, Decoded, Learner, Model
 from superlearner.learners.encoded_fold import EncodedFold, Link, SelectedColumns
+from superlearner.learners.extrapolation import Extrapolation
 from superlearner.learners.linear import affordable
 from superlearner.learners.terms import ModelPath, Term, TermModel, fit_terms
 from superlearner.learners.training import Training
@@ -50,10 +51,11 @@ class Guided(Learner):
             or fold.y.shape[1] > 1
             or selected.allowed[selected.whole.linear].all()
         ):
-            return Decoded(fold, ModelPath(Additive().fitted(fold, selected).models[-1:]))
-        full = Additive().fitted(fold, selected.whole).models[-1]
-        reduced = _reduce(affordable(fold, selected), replace(selected, whole=None), full)
-        return Decoded(fold, ModelPath([reduced]))
+            reduced = Additive().fitted(fold, selected).models[-1]
+        else:
+            full = Additive().fitted(fold, selected.whole).models[-1]
+            reduced = _reduce(affordable(fold, selected), replace(selected, whole=None), full)
+        return Decoded(fold, ModelPath([reduced]), Extrapolation.of(fold, selected.linear))
 
 
 def _reduce(fold: EncodedFold, selected: SelectedColumns, full: TermModel) -> TermModel:

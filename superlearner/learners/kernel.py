@@ -1,15 +1,15 @@
 """Kernel ridge regression on landmarks, for smooth interactions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from superlearner.data.arrays import Array
 from superlearner.learners.base import EncodedLearner
+from superlearner.learners.boosting import Boosting
 from superlearner.learners.encoded_fold import EncodedFold, Link, SelectedColumns
 from superlearner.learners.penalised import inverse_root
 from superlearner.learners.terms import Lines, ModelPath, Term, TermModel, fit_terms
-from superlearner.learners.trees import Boosting
 
 _MOST_COLUMNS = 100
 
@@ -65,6 +65,16 @@ class Landmarks(Term):
         return self.metric.T @ total @ self.metric
 
 
+def _guide(selected: SelectedColumns) -> Boosting:
+    """The default library's own booster where it has no engineered columns, else a rough one."""
+    return Boosting(engineer=True) if selected.is_screened else Boosting(effort=0.25)
+
+
+def relevance(fold: EncodedFold, selected: SelectedColumns) -> Array:
+    """Each compact column's share of what boosting gains."""
+    return _guide(selected).fitted(fold, selected).trees.relevance()
+
+
 class Kernel(EncodedLearner):
     """Gaussian kernel ridge, with distances that stress the directions that matter.
 
@@ -82,6 +92,8 @@ class Kernel(EncodedLearner):
         As for :class:`Linear`.
     """
 
+    is_averaged = True
+
     def __init__(
         self,
         refinements: int = 1,
@@ -94,14 +106,18 @@ class Kernel(EncodedLearner):
         self.log = log
         self.max_columns = max_columns
 
+    @property
+    def is_local(self) -> bool:
+        return True
+
     def _inputs(self, selected: SelectedColumns) -> tuple[Array, ...]:
         return (selected.compact,)
 
     def _used(self, fold: EncodedFold, selected: SelectedColumns) -> Array:
-        return Boosting().fitted(fold, selected).trees.used
+        return _guide(selected).fitted(fold, selected).trees.used
 
     def _fit(self, fold: EncodedFold, selected: SelectedColumns) -> ModelPath:
-        gains = Boosting().fitted(fold, selected).trees.relevance()
+        gains = relevance(fold, selected)
         useful = np.argsort(-gains, kind="stable")[: min(np.count_nonzero(gains), _MOST_COLUMNS)]
         if not len(useful):
             return ModelPath([fit_terms(fold, []).model])
@@ -125,7 +141,12 @@ def _fit_bumps(
     points = where[:, fold.rng().permutation(fold.rows)[:count]] / reach
     whitening = inverse_root(_similarity(points, points) + 1e-6 * np.eye(points.shape[1]))
     bumps = Landmarks(space, metric / reach, points, whitening)
-    return fit_terms(fold, [bumps, *others], updates=5 if others else 3).model
+    model = fit_terms(fold, [bumps, *others], updates=5 if others else 3).model
+    if model.terms and isinstance(fitted := model.terms[0], Landmarks):
+        # The bumps' heights are all that prediction needs, and far less to store.
+        model.terms[0] = replace(fitted, whitening=model.coefficients[0].T @ whitening)
+        model.coefficients[0] = np.eye(fold.y.shape[1])
+    return model
 
 
 def _refined(fold: EncodedFold, space: Space, metric: Array, count: int) -> Array:

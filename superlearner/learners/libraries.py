@@ -11,13 +11,16 @@ from superlearner.data.arrays import listed
 from superlearner.data.inputs import Learners
 from superlearner.learners.additive import Additive
 from superlearner.learners.base import Learner, Mean
+from superlearner.learners.boosting import Boosting
+from superlearner.learners.dense import Dense
+from superlearner.learners.forest import Forest
 from superlearner.learners.guided import Guided
 from superlearner.learners.kernel import Kernel
 from superlearner.learners.linear import Linear
+from superlearner.learners.network import Network
 from superlearner.learners.outside.inspection import is_estimator
 from superlearner.learners.outside.learner import Outside
 from superlearner.learners.screeners import Screened, Screener
-from superlearner.learners.trees import Boosting, Forest
 
 Library: TypeAlias = dict[str, Learner]
 PRESETS = ("fast", "default", "thorough")
@@ -25,7 +28,7 @@ PRESETS = ("fast", "default", "thorough")
 
 def smooth_library() -> Library:
     """The quick learners with which every preset begins."""
-    return {"mean": Mean(), "linear": Linear(), "additive": Additive()}
+    return {"mean": Mean(), "linear": Linear(), "dense": Dense(), "additive": Additive()}
 
 
 def library(preset: str = "default") -> Library:
@@ -50,22 +53,25 @@ def library(preset: str = "default") -> Library:
         raise ValueError(f"There is no preset {preset!r}. Use {listed(PRESETS)}, or estimators.")
     smooth = smooth_library()
     if preset == "fast":
-        return smooth | {"boosted_additive": Boosting(effort=0.5, start="additive")}
+        return smooth | {"boosting": Boosting(effort=0.5, log=True)}
     if preset == "default":
         return smooth | {
             "boosted_additive": Boosting(start="additive"),
-            "boosting": Boosting(log=True),
-            "forest": Forest(),
-            "kernel": Kernel(log=True),
+            "boosting": Boosting(log=True, engineer=True),
+            "forest": Forest(sharpen=True),
+            "kernel": Kernel(effort=1.5, log=True),
         }
     return smooth | {
-        "linear_wide": Linear(max_columns=1000),
-        "boosted_additive": Boosting(start="additive", effort=2),
-        "boosting_shallow": Boosting(depth=3, effort=2, log=True),
-        "boosting_deep": Boosting(depth=9, effort=2),
-        "forest": Forest(trees=100),
+        "boosted_additive": Boosting(start="additive", effort=1.5),
+        "boosted_log_additive": Boosting(start="additive", effort=1.5, log=True),
+        "boosting": Boosting(effort=2, log=True, engineer=True),
+        "boosting_shallow": Boosting(depth=4, effort=2),
+        "boosting_deep": Boosting(depth=8, effort=1.5, subsample=0.7),
+        "forest": Forest(trees=100, sharpen=True),
         "kernel": Kernel(refinements=0, effort=3),
-        "kernel_refined": Kernel(refinements=3, effort=2, log=True),
+        "kernel_refined": Kernel(refinements=2, effort=2, log=True),
+        "network": Network(log=True),
+        "network_ramps": Network(penalty=15, ramps=8),
     }
 
 

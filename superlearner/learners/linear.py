@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from superlearner.data.arrays import Array
 from superlearner.learners.base import EncodedLearner
 from superlearner.learners.encoded_fold import EncodedFold, SelectedColumns
 from superlearner.learners.terms import Lines, ModelPath, fit_terms
@@ -31,11 +32,16 @@ class Linear(EncodedLearner):
 
     def _fit(self, fold: EncodedFold, selected: SelectedColumns) -> ModelPath:
         fold = affordable(fold, selected)
-        ridge = fit_terms(fold, [Lines(selected.linear)], updates=5)
+        # From a large penalty, the difference of two nearly equal columns is never found. So start
+        # from none, if there are rows enough for that fit to mean something.
+        unpenalised = 3 * len(selected.linear) < fold.information
+        start: Array | float = 0.0 if unpenalised else np.nan
+        ridge = fit_terms(fold, [Lines(selected.linear, penalties=start)], updates=5)
         # The best of p useless columns has a z-score squared near 2 log p.
         strictness = 2 + 1.2 * np.log(len(selected.linear)) / fold.y.shape[1] ** 0.5
         strictness = strictness if fold.y.shape[1] == 1 else strictness / 2
-        start = ridge.model.terms[0].penalties / strictness if ridge.model.terms else np.nan
+        if ridge.model.terms and not unpenalised:
+            start = ridge.model.terms[0].penalties / strictness
         candidates = Lines(selected.linear, separate=True, strictness=strictness, penalties=start)
         chosen = fit_terms(fold, [candidates], ridge, updates=12)
         relaxed = [replace(term, strictness=1.0) for term in chosen.model.terms]

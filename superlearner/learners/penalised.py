@@ -110,7 +110,7 @@ def _weighted_step(
     size = np.bincount(member, gram.diagonal(), count) / members + 1e-12
     unknown = np.isnan(penalties)
     penalties[unknown] = size[unknown] * (0.002 + 0.1 * len(live) / fold.information)
-    least = 1e-9 * size * members
+    least = 1e-11 * size * members
     active, coefficients = np.arange(len(live)), products
     for update in range(updates + 1):
         if not len(active):

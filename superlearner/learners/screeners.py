@@ -12,8 +12,8 @@ from sklearn.linear_model import lasso_path
 from superlearner.data.arrays import Array, Columns
 from superlearner.learners.base import Learner, Model
 from superlearner.learners.encoded_fold import EncodedFold
+from superlearner.learners.forest import Forest
 from superlearner.learners.training import Training
-from superlearner.learners.trees import Forest
 
 
 class Screener(BaseEstimator):
@@ -129,6 +129,9 @@ class Screened(Learner):
 
     def featureless(self, training: Training) -> Model:
         return self.learner.featureless(training)
+
+    def averages_folds(self) -> bool:
+        return self.learner.averages_folds()
 
     def ignores_weights(self) -> bool:
         return self.learner.ignores_weights()

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import softmax
 
 from superlearner.data.arrays import Array, blocks
 from superlearner.learners import penalised
+from superlearner.learners.class_scores import (
+    held_out_scores,
+    multinomial_calibration,
+    ridge_leverage,
+)
 from superlearner.learners.encoded_fold import EncodedFold, Link
 
 
@@ -90,7 +94,11 @@ class ModelPath:
 
 
 def fit_terms(
-    fold: EncodedFold, terms: list[Term], near: Fit | None = None, updates: int = 8
+    fold: EncodedFold,
+    terms: list[Term],
+    near: Fit | None = None,
+    updates: int = 8,
+    transform: Callable[[Array], Array] | None = None,
 ) -> Fit:
     """Fit the terms jointly and drop those that the data do not support."""
     parts = [term.expand(fold.X) for term in terms]
@@ -102,6 +110,8 @@ def fit_terms(
         groups[starts[place] : starts[place + 1]] = np.arange(firsts[place], firsts[place + 1])
         penalties[firsts[place] : firsts[place + 1]] = term.penalties
     del parts
+    if transform is not None:
+        basis = transform(basis)
     strictness = np.repeat([term.strictness for term in terms], np.array(counts, np.intp))
     start = None if near is None else near.scores
     solution = penalised.solve(fold, basis, groups, strictness, penalties, start, updates)
@@ -120,42 +130,7 @@ def fit_terms(
         model.coefficients.append(coefficients)
         df.append(float(solution.df[own].sum()))
     if fold.link.kind == "multiclass":
-        model.calibration = _calibration(fold, basis, solution.penalties[groups], solution.link)
+        leverage = ridge_leverage(fold, basis, solution.penalties[groups])
+        held_out = held_out_scores(fold, solution.link, leverage)
+        model.calibration = multinomial_calibration(fold, held_out)
     return Fit(model, df, solution.link, solution.dispersion)
-
-
-def _calibration(fold: EncodedFold, basis: Array, ridge: Array, scores: Array) -> Array:
-    """A multinomial logit on leave-one-out class scores, drawn towards a plain temperature."""
-    weight, y, live = fold.weight, fold.y, np.isfinite(ridge)
-    leverage = np.full(fold.rows, 1 / fold.size)
-    if live.any():
-        centred = basis[live] - (basis[live] @ weight / fold.size)[:, None]
-        gram = (centred * weight) @ centred.T
-        gram.flat[:: len(gram) + 1] += ridge[live] + 1e-9 * gram.trace() / len(gram) + 1e-12
-        leverage += ((penalised.inverse_root(gram) @ centred) ** 2).sum(axis=0)
-    leverage = np.minimum(leverage * np.minimum(weight, 4), 0.95)[:, None]
-    # The intercept's own leave-one-out shift would predict the class in reverse.
-    held_out = scores - (y - scores) * (leverage - np.minimum(weight, 4)[:, None] / fold.size) / (
-        1 - leverage
-    )
-    inputs = np.column_stack([np.ones(fold.rows), 4 * (held_out - fold.mean)])
-    classes, prior = y.shape[1], np.log(fold.mean + 1e-9)
-    diagonal = np.eye(classes + 1, classes, -1)
-
-    def matrix(parameters: Array) -> Array:
-        return parameters[1:].reshape(diagonal.shape) + parameters[0] * diagonal
-
-    def objective(parameters: Array) -> tuple[float, Array]:
-        probability = softmax(inputs @ matrix(parameters) + prior, axis=1)
-        slope = inputs.T @ ((probability - y) * weight[:, None])
-        loss = -weight @ np.log((probability * y).sum(axis=1) + 1e-300)
-        penalty = parameters * np.r_[0.1, np.full(classes, 0.5), np.full(classes**2, 0.5 * classes)]
-        gradient = np.r_[np.vdot(slope, diagonal), slope.ravel()] + penalty
-        return (loss + penalty @ parameters / 2) / fold.size, gradient / fold.size
-
-    start = np.r_[1.5, np.zeros(diagonal.size)]
-    found = minimize(objective, start, jac=True, method="L-BFGS-B", options={"ftol": 1e-5})
-    fitted = matrix(found.x)
-    fitted[1:] *= 4
-    fitted[0] += prior - fold.mean @ fitted[1:]
-    return fitted

@@ -12,7 +12,7 @@ from superlearner.data.canonical import column_order, content_keys, key_sample
 from superlearner.data.outcome import Family
 from superlearner.data.table import Table
 from superlearner.learners.encoded_fold import EncodedFold, Link, Memo, SelectedColumns
-from superlearner.learners.encoding import Encoder
+from superlearner.learners.encoding import FARTHEST, Encoder
 
 _WIDEST = 2_000
 _MOST_CELLS = 60_000_000
@@ -168,9 +168,10 @@ class Training:
         if self.family.has_classes:
             return Link(self.family.kind)
         low, high = float(self.y.min()), float(self.y.max())
-        margin = (high - low) / 2
-        limits = (max(low - margin, 0) if low >= 0 else low - margin, high + margin)
-        mean = float(self.mean[0])
+        mean, reach = float(self.mean[0]), FARTHEST * (high - low)
+        # Outcomes that crowd towards zero, as prices and doses do, are taken to stop there.
+        stops_at_zero = self.family.kind == "count" or 0 <= low <= (high - mean) / 4
+        limits = (0.0 if stops_at_zero else low - reach, high + reach)
         if self.family.kind == "count":
             return Link("count", 0.0, mean, limits)
         spread = float(np.average((self.y - mean) ** 2, weights=self.weight) ** 0.5)

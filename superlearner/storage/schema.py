@@ -1,7 +1,8 @@
 """Every class that a stored model can hold, with its stored names.
 
 After renaming an attribute, write ``stored=attribute`` here. Any other change to a record needs a
-new ``MODEL_FORMAT``, and a step that brings the earlier fields up to date.
+new ``MODEL_FORMAT``. A field that earlier files lack needs a default on its class, which gives the
+earlier behaviour.
 """
 
 from collections.abc import Callable
@@ -13,12 +14,19 @@ from superlearner.data.outcome import Family
 from superlearner.data.reading.rules import ColumnFormat
 from superlearner.data.table import Schema
 from superlearner.learners.additive import Additive, Jumps, Products, Spline
-from superlearner.learners.base import Constant, Decoded, Mean
+from superlearner.learners.base import Averaged, Constant, Decoded, Mean
+from superlearner.learners.boosting import BoostedTrees, Boosting
+from superlearner.learners.dense import Dense
 from superlearner.learners.encoded_fold import Link
 from superlearner.learners.encoding import Category, Encoder
+from superlearner.learners.engineering import Engineered
+from superlearner.learners.extrapolation import Extrapolation
+from superlearner.learners.forest import AveragedTrees, Forest, SharpenedTrees
 from superlearner.learners.guided import Guided
 from superlearner.learners.kernel import Kernel, Landmarks, Space
+from superlearner.learners.levels import Levels
 from superlearner.learners.linear import Linear
+from superlearner.learners.network import Inputs, Layers, Network
 from superlearner.learners.outside.inspection import Needs
 from superlearner.learners.outside.learner import Outside, OutsideModel
 from superlearner.learners.outside.preparation import Preparation
@@ -46,7 +54,8 @@ from superlearner.learners.survival.trees import (
     SurvivalForest,
 )
 from superlearner.learners.terms import Lines, ModelPath, TermModel
-from superlearner.learners.trees import AveragedTrees, BoostedTrees, Boosting, Forest, Trees
+from superlearner.learners.trees import Trees
+from superlearner.learners.waves import Waves
 from superlearner.storage.codec import Record
 from superlearner.weights.base import LeastSquares, NonNegativeLeastSquares, Stack
 from superlearner.weights.curves import CurveBrier
@@ -54,7 +63,7 @@ from superlearner.weights.likelihoods import Logit, LogLoss, Poisson
 from superlearner.weights.names import Discrete
 from superlearner.weights.rank_loss import RankLoss
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 _TERM, _WEIGHTING = "separate strictness penalties", "family clip"
 _ENSEMBLE = (
     "learners method cv n_jobs random_state categorical cache schema=_schema classes=_classes "
@@ -76,7 +85,7 @@ RECORDS = [
     Record("Grid", Grid, "times centres spread"),
     # The ensemble and its weighting.
     Record("FittedEnsemble", FittedEnsemble, "method models owners weights"),
-    Record("TrainingRecord", TrainingRecord, "library seed stack rows count units"),
+    Record("TrainingRecord", TrainingRecord, "library seed stack rows count units folds"),
     Record("Stack", Stack, "predictions y weight"),
     Record("LeastSquares", LeastSquares, _WEIGHTING),
     Record("NonNegativeLeastSquares", NonNegativeLeastSquares, _WEIGHTING),
@@ -91,8 +100,10 @@ RECORDS = [
     Record("Guided", Guided),
     Record("Linear", Linear, "max_columns"),
     Record("Additive", Additive, "max_columns"),
-    Record("Boosting", Boosting, "depth effort start log max_columns"),
-    Record("Forest", Forest, "trees max_columns"),
+    Record("Boosting", Boosting, "depth effort start log max_columns engineer subsample"),
+    Record("Dense", Dense),
+    Record("Network", Network, "penalty ramps effort log max_columns"),
+    Record("Forest", Forest, "trees max_columns sharpen"),
     Record("Kernel", Kernel, "refinements effort log max_columns"),
     Record("Outside", Outside, "estimator"),
     Record("Screened", Screened, "screener learner"),
@@ -110,7 +121,9 @@ RECORDS = [
     Record("OutsideSurvival", OutsideSurvival, "estimator"),
     # Fitted models.
     Record("Constant", Constant, "value"),
-    Record("Decoded", Decoded, "encoder link model"),
+    Record("Decoded", Decoded, "encoder link model extrapolation trend_link"),
+    Record("Averaged", Averaged, "models"),
+    Record("Extrapolation", Extrapolation, "columns edges limits slopes"),
     Record(
         "Encoder",
         Encoder,
@@ -122,15 +135,21 @@ RECORDS = [
     Record("ModelPath", ModelPath, "models"),
     Record("TermModel", TermModel, "link terms coefficients intercept calibration"),
     Record("Lines", Lines, f"{_TERM} columns"),
-    Record("Spline", Spline, f"{_TERM} column knots rotation"),
+    Record("Spline", Spline, f"{_TERM} column knots rotation ends chords"),
+    Record("Waves", Waves, f"{_TERM} column frequency"),
+    Record("Levels", Levels, f"{_TERM} column effects"),
     Record("Jumps", Jumps, f"{_TERM} columns thresholds"),
     Record("Products", Products, f"{_TERM} pairs centres"),
     Record("Landmarks", Landmarks, f"{_TERM} space metric points whitening"),
     Record("Space", Space, "columns width spread"),
     Record("Trees", Trees, "columns absent booster"),
-    Record("BoostedTrees", BoostedTrees, "link start trees stops"),
+    Record("BoostedTrees", BoostedTrees, "link start trees stops engineered"),
+    Record("Engineered", Engineered, "pairs zeros score"),
+    Record("Layers", Layers, "link inputs weights biases"),
+    Record("Inputs", Inputs, "space ramped quantiles"),
     Record("AveragedTrees", AveragedTrees, "link mean trees shrinkage"),
-    Record("DecodedCurves", DecodedCurves, "encoder curves"),
+    Record("SharpenedTrees", SharpenedTrees, "link mean trees shrinkage"),
+    Record("DecodedCurves", DecodedCurves, "encoder curves extrapolation is_local"),
     Record("RegressionCurves", RegressionCurves, "fits"),
     Record("ProportionalCurves", ProportionalCurves, "baseline"),
     Record("FailureCurves", FailureCurves, "offsets distribution"),

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from superlearner.data.outcome import CONTINUOUS
 from superlearner.learners.base import Constant, Learner, Model
 from superlearner.learners.encoded_fold import EncodedFold, Memo, SelectedColumns
 from superlearner.learners.encoding import Encoder
+from superlearner.learners.extrapolation import Extrapolation
 from superlearner.learners.training import Rows, Training
 
 
@@ -94,11 +96,17 @@ Curves = Callable[[Array], Array]  # From encoded rows to (variants, rows, times
 class CohortLearner(SurvivalLearner):
     """A built-in survival learner, which works on the encoding that a fold's learners share."""
 
+    is_local: ClassVar[bool] = False  # As for an ``EncodedLearner``.
+
     def learn(self, training: Training, columns: Columns) -> Model:
         if np.any(training.y["event"]) and not log_rank(training).is_constant:
             cohort = training.memo.get(("cohort", columns), lambda: Cohort.of(training, columns))
             if len(cohort.selected.linear):
-                return DecodedCurves(cohort.fold.encoder, self._fit(cohort))
+                fold = cohort.fold
+                found = Extrapolation.of(fold, cohort.selected.linear)
+                # The variance of log-rank scores is about the information on a log hazard.
+                found = replace(found, slopes=found.slopes / fold.link.spread)
+                return DecodedCurves(fold.encoder, self._fit(cohort), found, self.is_local)
         return self.featureless(training)
 
     def _fit(self, cohort: Cohort) -> Curves:
@@ -109,10 +117,17 @@ class CohortLearner(SurvivalLearner):
 class DecodedCurves:
     encoder: Encoder
     curves: Curves
+    extrapolation: Extrapolation | None = None  # In early stored models, the encoder holds all.
+    is_local: bool = False
 
     def predict(self, rows: Rows) -> Array:
         X, places = rows.encoded(self.encoder)
-        return self.curves(X).transpose(1, 0, 2)[places]
+        extrapolation = self.extrapolation
+        inside = X if extrapolation is None else extrapolation.within(X, self.is_local)
+        curves = self.curves(inside)
+        if extrapolation is not None and self.is_local and inside is not X:
+            curves = curves ** relative_risk(extrapolation.trend(X))
+        return curves.transpose(1, 0, 2)[places]
 
 
 def relative_risk(scores: Array) -> Array:

@@ -78,6 +78,9 @@ class Hazard(SurvivalLearner):
     def candidates(self, name: str) -> list[str]:
         return self._learner.candidates(name)
 
+    def averages_folds(self) -> bool:
+        return self._learner.averages_folds()
+
     def ignores_weights(self) -> bool:
         return self._learner.ignores_weights()
 

@@ -7,6 +7,7 @@ from sklearn.base import is_classifier
 from superlearner.data.arrays import Columns
 from superlearner.learners.additive import Additive
 from superlearner.learners.base import Learner, Mean
+from superlearner.learners.boosting import Boosting
 from superlearner.learners.libraries import Library, library, read_library
 from superlearner.learners.outside.learner import Outside
 from superlearner.learners.screeners import Screened, Screener
@@ -16,7 +17,6 @@ from superlearner.learners.survival.outside import OutsideSurvival
 from superlearner.learners.survival.regression import AcceleratedFailure, Cox
 from superlearner.learners.survival.trees import BoostedCox, SurvivalForest
 from superlearner.learners.training import Training
-from superlearner.learners.trees import Boosting
 
 
 def survival_library(preset: str = "default") -> Library:

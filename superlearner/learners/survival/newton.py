@@ -16,22 +16,29 @@ _DROPPED = 1e12
 
 
 def maximise(
-    objective: Objective, start: Array, groups: Array, strictness: Array, fixed: float | None
+    objective: Objective,
+    start: Array,
+    groups: Array,
+    strictness: Array,
+    penalty: float,
+    is_fixed: bool,
 ) -> Array:
-    """The best parameters. The last ``len(groups)`` have a penalty for each group, or ``fixed``."""
+    """The best parameters. The last ``len(groups)`` start from ``penalty``, tuned by group."""
     theta, free = start, len(start) - len(groups)
     value, score, information = objective(theta)
-    least = 1e-9 * information.diagonal().max() + 1e-12
-    penalties = np.r_[np.zeros(free), np.full(len(groups), 4.0 if fixed is None else fixed)] + least
+    least = 1e-11 * information.diagonal().max() + 1e-12
+    penalties = np.r_[np.zeros(free), np.full(len(groups), penalty)] + least
     for step in range(40):
         target = score + information @ theta
-        tuning = fixed is None and step < _TUNING_STEPS
+        tuning = not is_fixed and step < _TUNING_STEPS
         if tuning:
             _tune(information, target, penalties, groups, strictness)
             np.maximum(penalties, least, out=penalties)
         proposal = np.linalg.solve(information + np.diag(penalties), target)
         change, before = proposal - theta, value - penalties @ theta**2 / 2
-        if not tuning and (score - penalties * theta) @ change < (1e-12 if fixed == 0 else 1e-2):
+        if not tuning and (score - penalties * theta) @ change < (
+            1e-12 if is_fixed and not penalty else 1e-2
+        ):
             break
         for _ in range(20):
             tried = objective(theta + change)
@@ -54,7 +61,6 @@ def _tune(
         length = np.bincount(groups, (covariance @ target)[own] ** 2)[groups]
         wanted = strictness * np.maximum(df, 1e-12) / (length + 1e-100)
         dying = (df < 0.02) & (wanted > penalties[own])
-        # The lower limit stops a column that separates the events from running away.
         penalties[own] = np.where(
-            dying | (penalties[own] >= _DROPPED), _DROPPED, np.clip(wanted, 0.05, _DROPPED)
+            dying | (penalties[own] >= _DROPPED), _DROPPED, np.clip(wanted, 1e-9, _DROPPED)
         )

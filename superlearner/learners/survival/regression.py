@@ -8,6 +8,7 @@ from scipy.special import expit, log_ndtr, ndtr
 
 from superlearner.data.arrays import Array, listed
 from superlearner.learners.additive import Additive
+from superlearner.learners.levels import Levels
 from superlearner.learners.survival.cohort import (
     Cohort,
     CohortLearner,
@@ -17,6 +18,25 @@ from superlearner.learners.survival.cohort import (
 )
 from superlearner.learners.survival.newton import Objective, maximise
 from superlearner.learners.terms import Lines, Term
+
+_FIRST_PENALTY = 4.0
+_MOST_RIDGE_COLUMNS = 500
+_RESTRAINT = 0.05
+
+
+def _restrained(objective: Objective, basis: Array) -> Objective:
+    """With a weak prior on the scores' variance, lest a column that separates events run away."""
+    sample = basis[:, :: 1 + basis.shape[1] // 5000]
+    prior = _RESTRAINT * np.atleast_2d(np.cov(sample, bias=True))
+    own = slice(-len(basis), None)
+
+    def restrained(theta: Array) -> tuple[float, Array, Array]:
+        value, score, information = objective(theta)
+        score[own] -= (pull := prior @ theta[own])
+        information[own, own] += prior
+        return value - pull @ theta[own] / 2, score, information
+
+    return restrained
 
 
 def _basis(terms: list[Term], X: Array) -> Array:
@@ -67,21 +87,32 @@ class _Regression(CohortLearner):
             basis = np.concatenate(parts)
             strictness = np.repeat([term.strictness for term in terms], [len(p) for p in parts])
             start = np.r_[start, np.zeros(len(free) + len(basis) - len(start))]
-            objective = self._objective(cohort, basis)
-            found = maximise(objective, start, np.array(groups), strictness, self.penalty)
+            objective, penalty = self._objective(cohort, basis), self.penalty
+            if penalty is None:
+                objective = _restrained(objective, basis)
+                # From a large penalty, the difference of two nearly equal columns is never found.
+                is_lines = all(isinstance(term, Lines) for term in terms)
+                penalty = 0.0 if is_lines and 3 * len(basis) < cohort.events else _FIRST_PENALTY
+            is_fixed = self.penalty is not None
+            found = maximise(objective, start, np.array(groups), strictness, penalty, is_fixed)
             own, beta = found[: len(free)], found[len(free) :]
             fits.append((terms, beta, self._curves(cohort, own, beta @ basis)))
             return own, beta
 
-        ridge = np.concatenate(fit([Lines(columns)], free))
+        wide = cohort.fold.strongest(cohort.selected.unscreened, _MOST_RIDGE_COLUMNS)
+        wide = np.union1d(wide, columns)
+        own, beta = fit([Lines(wide)], free)
+        ridge = np.r_[own, beta[np.isin(wide, columns)]]
         if self.penalty is None:
             # The best of p useless columns has a z-score squared near 2 log p.
             strictness = 2 + np.log(len(columns))
             own, beta = fit([Lines(columns, separate=True, strictness=strictness)], ridge)
             strong = beta != 0
             found = Additive().fitted(cohort.fold, cohort.selected).models[-1].terms
-            terms = [Lines(columns[strong], separate=True), Lines(columns[~strong])]
-            fit([*terms, *(t for t in found if not isinstance(t, Lines))], np.r_[own, beta[strong]])
+            terms: list[Term] = [Lines(columns[strong], separate=True), Lines(columns[~strong])]
+            # Random effects have seen each row's own outcome, so their slope would be overstated.
+            terms += [term for term in found if not isinstance(term, Lines | Levels)]
+            fit(terms, np.r_[own, beta[strong]])
         return RegressionCurves(fits)
 
 

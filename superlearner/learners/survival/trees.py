@@ -51,6 +51,7 @@ class BoostedCox(CohortLearner):
     """
 
     variants = ("short", "long")
+    is_averaged = is_local = True
 
     def __init__(self, depth: int | None = None, rounds: int | None = None) -> None:
         self.depth = depth
@@ -115,6 +116,8 @@ class SurvivalForest(CohortLearner):
     leaf_events : float
         The least number of expected events in a leaf.
     """
+
+    is_local = True
 
     def __init__(self, trees: int = 60, leaf_events: float = 3.0) -> None:
         self.trees = trees
