@@ -193,12 +193,13 @@ def comparison(results: Results, contender: str, peer: str) -> list[str]:
                 f"| {name} | {len(shared)} | {loss:.4g} | {peer_loss:.4g} | {ratios[-1][0]:.3f} "
                 f"| {seconds:.2f} | {peer_seconds:.2f} | {ratios[-1][1]:.2f} |"
             )
-        if ratios:
-            ratio, speed = (geometric_mean(column) for column in zip(*ratios, strict=True))
-            rows.append(
-                f"| **{half}: geometric mean of {len(ratios)}** | | | | **{ratio:.3f}** "
-                f"| | | **{speed:.2f}** |"
-            )
+        for label, kept in (("", ratios), (", without our best", sorted(ratios)[1:])):
+            if kept:
+                ratio, speed = (geometric_mean(column) for column in zip(*kept, strict=True))
+                rows.append(
+                    f"| **{half}: geometric mean of {len(kept)}{label}** | | | | **{ratio:.3f}** "
+                    f"| | | **{speed:.2f}** |"
+                )
     header = [
         f"### {contender} against {peer}\n",
         "| Table | Splits | Loss | Peer's | Loss ratio | Seconds | Peer's | Times faster |",

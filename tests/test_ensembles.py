@@ -50,6 +50,7 @@ from superlearner.learners import (
     LassoScreener,
     Mean,
 )
+from superlearner.storage.models import state_of
 from tests.helpers import Broken, Recorder, linear_data, messy_data
 
 
@@ -311,7 +312,8 @@ def test_a_pickle_holds_no_copy_of_x(learners):
     X, y = linear_data(2000, 200)
     model = SuperLearnerRegressor(learners).fit(X, y)
     stored = pickle.dumps(model)
-    assert len(stored) < X.to_numpy().nbytes / 4
+    assert max(array.nbytes for array in state_of(model)["arrays"].values()) < X.size
+    assert X.iloc[7, 7].tobytes() not in stored
     assert_array_equal(pickle.loads(stored).predict(X), model.predict(X))
 
 

@@ -58,13 +58,11 @@ class Boosting(EncodedLearner):
     engineer : bool
         Also split on a linear score, and on the sums, differences and ratios of columns that the
         additive model's residuals call for. A table that needs screening gets none.
-    subsample : float
-        The share of the rows that each tree sees.
     """
 
     variants = ("short", "long")
     is_averaged = True
-    engineer, subsample = False, 1.0  # Early stored learners lack these settings.
+    engineer = False  # Early stored learners lack this setting.
 
     def __init__(
         self,
@@ -74,7 +72,6 @@ class Boosting(EncodedLearner):
         log: bool = False,
         max_columns: int | None = None,
         engineer: bool = False,
-        subsample: float = 1.0,
     ) -> None:
         self.depth = depth
         self.effort = effort
@@ -82,7 +79,6 @@ class Boosting(EncodedLearner):
         self.log = log
         self.max_columns = max_columns
         self.engineer = engineer
-        self.subsample = subsample
 
     @property
     def is_local(self) -> bool:
@@ -116,7 +112,6 @@ class Boosting(EncodedLearner):
             max_depth=self.depth or _usual_depth(evidence),
             min_child_weight=2 * per_row,
             reg_lambda=5 * per_row,
-            subsample=self.subsample,
             colsample_bylevel=float(np.clip(shown, 0.2, 1)),
             **({"num_class": outputs} if kind == "multiclass" else {}),
         )

@@ -40,18 +40,24 @@ class SharpenedTrees(AveragedTrees):
         return np.concatenate([doubled, plain])
 
 
+def _usual_trees(fold: EncodedFold, selected: SelectedColumns) -> float:
+    """More columns need more trees. Indicators are quick to split on, and a forest's strength."""
+    per_column = np.where(fold.distinct[selected.compact] > 2, 1 / 12, 1 / 4)
+    return float(np.clip(per_column.sum(), 12, 120))
+
+
 class Forest(EncodedLearner):
     """A random forest of regression trees; for classes, on their indicators.
 
     Parameters
     ----------
     trees : int, optional
-        By default 16 to 120, growing with the columns: on narrow tables boosting is the better buy.
+        By default 12 to 120, growing with the columns: on narrow tables boosting is the better buy.
     max_columns : int, optional
         As for :class:`Linear`.
     sharpen : bool
-        Add a candidate that strays twice as far from the mean. With many useless columns a forest
-        ranks well but is too timid, and a mixture of the two can mend that.
+        For classes, add a candidate whose logits stray twice as far from the mean. Among many
+        useless columns a forest ranks well but is too timid, which a mixture of the two mends.
     """
 
     sharpen = False  # Early stored learners lack this setting.
@@ -78,13 +84,14 @@ class Forest(EncodedLearner):
         matrix.set_info(label=fold.y, weight=fold.weight, base_margin=start)
         # A bootstrap's share of the rows; more where drawing the columns makes trees differ enough.
         drawn = 0.632 if width < 100 else 0.8
+        trees = self.trees or int(_usual_trees(fold, selected) / outputs**0.25)
         booster = new_booster(
             fold,
             matrix,
             objective="reg:squarederror",
             base_score=0.0,
             eta=1.0,
-            num_parallel_tree=self.trees or int(np.clip(width / 4, 16, 120) / outputs**0.25),
+            num_parallel_tree=trees,
             max_depth=24,  # Rare indicators peel off a few rows at a time.
             min_child_weight=max(2, fold.size / 200),
             reg_lambda=0,
@@ -92,8 +99,10 @@ class Forest(EncodedLearner):
             colsample_bynode=float(np.clip(1.5 / width**0.5, 0.05, 0.7)),
         )
         booster.update(matrix, 0)
-        model = SharpenedTrees if self.sharpen else AveragedTrees
-        return model(fold.link, fold.mean, Trees(fold, selected.compact, booster), 2 / fold.size)
+        is_classes = fold.link.kind in ("binary", "multiclass")
+        model = SharpenedTrees if self.sharpen and is_classes else AveragedTrees
+        shrinkage = 2 / fold.size + 1 / trees
+        return model(fold.link, fold.mean, Trees(fold, selected.compact, booster), shrinkage)
 
     def _inputs(self, selected: SelectedColumns) -> tuple[Array, ...]:
         return (selected.compact,)

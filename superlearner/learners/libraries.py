@@ -66,12 +66,10 @@ def library(preset: str = "default") -> Library:
         "boosted_log_additive": Boosting(start="additive", effort=1.5, log=True),
         "boosting": Boosting(effort=2, log=True, engineer=True),
         "boosting_shallow": Boosting(depth=4, effort=2),
-        "boosting_deep": Boosting(depth=8, effort=1.5, subsample=0.7),
-        "forest": Forest(trees=100, sharpen=True),
+        "forest": Forest(sharpen=True),
         "kernel": Kernel(refinements=0, effort=3),
         "kernel_refined": Kernel(refinements=2, effort=2, log=True),
         "network": Network(log=True),
-        "network_ramps": Network(penalty=15, ramps=8),
     }
 
 

@@ -14,6 +14,7 @@ from superlearner.learners.progress import step
 
 _LAYERS = (64, 64)
 _BATCHES = 16  # In a pass over the rows, unless that makes them very small or large.
+_STAGES = 16
 _RAMPED_COLUMNS = 12
 
 
@@ -46,7 +47,7 @@ class Layers:
 
 
 class Network(EncodedLearner):
-    """Two layers of 64 rectified units, with their weights averaged over the later passes.
+    """Two layers of 64 rectified units, with their weights averaged over the later steps.
 
     Parameters
     ----------
@@ -66,8 +67,8 @@ class Network(EncodedLearner):
 
     def __init__(
         self,
-        penalty: float = 5.0,
-        ramps: int = 0,
+        penalty: float = 8.0,
+        ramps: int = 4,
         effort: float = 1.0,
         log: bool = False,
         max_columns: int | None = None,
@@ -128,7 +129,7 @@ def _train(
         "alpha": penalty * batch / fold.size,  # It is applied to each batch.
         "batch_size": batch,
         "learning_rate_init": 0.008,
-        # An integer would give every pass the same order.
+        # An integer would give every stage the same order.
         "random_state": np.random.RandomState(fold.seed),
     }
     if kind in ("continuous", "count"):
@@ -138,11 +139,12 @@ def _train(
         network = MLPClassifier(**settings)
         y = fold.y.argmax(axis=1) if kind == "multiclass" else fold.y[:, 0].astype(np.intp)
         classes = {"classes": np.arange(max(fold.y.shape[1], 2))}
-    passes, later = max(steps * batch // fold.rows, 2), []
-    for number in range(passes):
-        network.partial_fit(values, y, sample_weight=weight, **classes)
+    rng, later, drawn = fold.rng(), [], max(steps // _STAGES, 1) * batch
+    for stage in range(_STAGES):
+        rows = np.resize(rng.permutation(fold.rows), drawn)
+        network.partial_fit(values[rows], y[rows], sample_weight=weight[rows], **classes)
         step()
-        if 2 * number >= passes:
+        if 2 * stage >= _STAGES:
             later.append([part.copy() for part in (*network.coefs_, *network.intercepts_)])
     averaged = [np.mean(part, axis=0) for part in zip(*later, strict=True)]
     return averaged[: len(network.coefs_)], averaged[len(network.coefs_) :]

@@ -100,7 +100,7 @@ RECORDS = [
     Record("Guided", Guided),
     Record("Linear", Linear, "max_columns"),
     Record("Additive", Additive, "max_columns"),
-    Record("Boosting", Boosting, "depth effort start log max_columns engineer subsample"),
+    Record("Boosting", Boosting, "depth effort start log max_columns engineer"),
     Record("Dense", Dense),
     Record("Network", Network, "penalty ramps effort log max_columns"),
     Record("Forest", Forest, "trees max_columns sharpen"),
