@@ -32,7 +32,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
 from benchmarks.measuring import ONE_THREAD, timed
-from benchmarks.peers.bagged_catboost import BaggedCatBoost
 from benchmarks.tables import HALVES, TABLES, Kind, load, splits
 from superlearner import SuperLearnerClassifier, SuperLearnerRegressor
 
@@ -123,6 +122,8 @@ def fit(
         record = fit_here(sklearn_stack(X, kind), X, y, test, kind)
         return record | {"versions": f"scikit-learn {sklearn.__version__}"}
     if contender == "catboost":
+        from benchmarks.peers.bagged_catboost import BaggedCatBoost  # Only this needs it.
+
         record = fit_here(BaggedCatBoost(kind), X, y, test, kind)
         return record | {"versions": f"catboost {version('catboost')}"}
     if contender == "autogluon":

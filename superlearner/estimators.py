@@ -49,7 +49,7 @@ class SuperLearnerRegressor(RegressorMixin, SuperLearner):
     method : {"least_squares", "nnls", "poisson", "discrete"}, optional
         By default least squares, or the Poisson deviance for counts.
     cv : int, splitter or list of splits, optional
-        By default 10 folds up to 100 rows, 5 below 700 and then 3, keeping ``groups`` whole.
+        By default 10 folds up to 100 rows, 5 below 20,000, then 3, keeping ``groups`` whole.
     n_jobs : int, default=-1
         The most workers to use. It never changes a result.
     random_state : int, default=0

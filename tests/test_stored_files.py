@@ -17,8 +17,11 @@ from vim.cli import main
 
 FOLDER = Path(__file__).parent / "stored" / "0781db2"
 NUMBERS = json.loads((FOLDER / "numbers.json").read_text())
-SCHEMA_1 = FOLDER.with_name("schema_1")  # Written under the lowest libraries allowed.
-LATER = json.loads((SCHEMA_1 / "numbers.json").read_text())
+LATER = {  # Written under the lowest libraries allowed.
+    (path.parent, name): numbers
+    for path in sorted(FOLDER.parent.glob("schema_*/numbers.json"))
+    for name, numbers in json.loads(path.read_text()).items()
+}
 
 
 @pytest.mark.filterwarnings("error")
@@ -83,17 +86,16 @@ def test_the_commands_ensemble_reads_its_file_as_it_did():
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-@pytest.mark.parametrize("name", LATER)
-def test_files_of_the_first_schema_open_under_these_libraries(name):
+@pytest.mark.parametrize(("folder", "name"), LATER, ids=lambda part: Path(part).name)
+def test_files_of_each_schema_open_under_these_libraries(folder, name):
+    numbers = LATER[folder, name]
     if name.endswith(".vim"):
-        for title, table in tables(vim.load(SCHEMA_1 / name)).items():
-            assert_allclose(
-                np.ravel(table.to_numpy(float)), np.ravel(LATER[name][title]), 1e-9, 1e-12
-            )
+        for title, table in tables(vim.load(folder / name)).items():
+            assert_allclose(np.ravel(table.to_numpy(float)), np.ravel(numbers[title]), 1e-9, 1e-12)
         return
-    X = study(SCHEMA_1 / "study.csv")[0]
-    for path in SCHEMA_1.glob(name.replace(".pkl", ".*")):
-        if path.suffix != ".vim":
-            model = superlearner.load(path)
-            assert_allclose(predictions(model, X[:12]), LATER[name]["predictions"], 1e-6)
-            assert_allclose(model.summary(), LATER[name]["summary"], 1e-6)
+    X = study(folder / "study.csv")[0]
+    paths = [path for path in folder.glob(name.replace(".pkl", ".*")) if path.suffix != ".vim"]
+    assert paths
+    for model in map(superlearner.load, paths):
+        assert_allclose(predictions(model, X[:12]), numbers["predictions"], 1e-6)
+        assert_allclose(model.summary(), numbers["summary"], 1e-6)

@@ -169,7 +169,7 @@ class Training:
             return Link(self.family.kind)
         low, high = float(self.y.min()), float(self.y.max())
         mean, reach = float(self.mean[0]), FARTHEST * (high - low)
-        # Outcomes that reach zero or crowd towards it, as prices and doses do, are taken to stop there.
+        # Outcomes that reach zero or crowd towards it, like prices, are taken to stop there.
         stops_at_zero = self.family.kind == "count" or low == 0 or (low > 0 and mean < high / 3)
         limits = (0.0 if stops_at_zero else low - reach, high + reach)
         if self.family.kind == "count":

@@ -12,7 +12,7 @@ from superlearner.learners.encoded_fold import EncodedFold
 
 
 def _bins(fold: EncodedFold) -> int:
-    return 32 if fold.rows < 500 else 64 if fold.rows < 5000 else 256
+    return 64 if fold.rows < 5000 else 256
 
 
 def _absent(fold: EncodedFold, columns: Array) -> float:

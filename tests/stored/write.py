@@ -83,6 +83,7 @@ def _ensembles(X, frame):
     regressors |= {one: [getattr(learners, one)()] for one in ("Boosting", "Forest", "Kernel")}
     for name, library in regressors.items():
         yield name.lower(), sl.SuperLearnerRegressor(library, cv=2).fit(X, frame["y"])
+    yield from _later_ensembles(X, frame) if hasattr(learners, "Network") else ()
     yield "count", sl.SuperLearnerRegressor("fast", outcome_type="count").fit(X, frame["count"])
     yield "binary", sl.SuperLearnerClassifier("fast", "logit").fit(X, frame["ill"])
     library = sl.library("fast") | {"logistic": LogisticRegression(solver="newton-cholesky")}
@@ -99,6 +100,23 @@ def _ensembles(X, frame):
     }.items():
         model = sl.SuperLearnerSurvival([learner], cv=2, censoring_learners=None)
         yield name, model.fit(X, followed)
+
+
+def _later_ensembles(X, frame):
+    """What the first release could not fit."""
+    rich = learners.Boosting(effort=0.2, engineer=True)
+    yield "engineered", sl.SuperLearnerRegressor([rich], cv=3).fit(X, frame["y"])
+    yield (
+        "network",
+        sl.SuperLearnerRegressor([learners.Network(effort=0.1)], cv=2).fit(X, frame["y"]),
+    )
+    yield "dense", sl.SuperLearnerClassifier([learners.Dense()], cv=2).fit(X, frame["ill"])
+    sharp = learners.Forest(3, sharpen=True)
+    yield "sharp", sl.SuperLearnerClassifier([sharp], cv=2).fit(X, frame["ill"])
+    # Days as labels are too many for indicators, and a dose's effect can be a cycle.
+    y = 3 * np.sin(20 * X["dose"]) + X["age"].fillna(50) / 20 + X["seen"].dt.day / 10
+    model = sl.SuperLearnerRegressor([learners.Additive()], cv=2, categorical=["seen"])
+    yield "levels", model.fit(X, y)
 
 
 def _results(X, frame):
