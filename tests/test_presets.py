@@ -114,6 +114,59 @@ def test_a_trend_that_levels_off_does_not(learner):
     assert_allclose(model.predict([[1000]]), 6, atol=0.6)
 
 
+@pytest.mark.parametrize("wild", [30, 999])
+@pytest.mark.parametrize("preset", ["fast", "default"])
+def test_one_wild_value_does_not_decide_the_weights_or_the_importance(preset, wild):
+    rng = np.random.default_rng(0)
+    X, new = rng.normal(size=(2, 300, 4))
+    y = X @ [1, 0.5, 0, 0] + rng.normal(0, 0.5, 300)
+    X[0, 0] = wild
+    found = sl.SuperLearnerRegressor(preset).fit(X, y).predict(new)
+    assert mean_squared_error(new @ [1, 0.5, 0, 0], found) < 0.06
+    assert vim.importance(X, y, [0], learner=preset).to_frame()["estimate"].iloc[0] > 0.5
+
+
+def test_a_validation_period_past_the_training_rows_is_extrapolated():
+    (X, y), (new, truth) = sample("trend", 300, 0)
+    split = [(np.arange(300), np.arange(300, 400))]
+    model = sl.SuperLearnerRegressor("fast", cv=split)
+    assert model.fit(pd.concat([X, new[:100]]), np.r_[y, truth[:100]]).cv_risk_.min() < 1.5
+
+
+@pytest.mark.parametrize("seed", [4, 6])
+def test_a_count_is_not_carried_up_an_exponential(seed):
+    rng = np.random.default_rng(seed)
+    X = np.exp(rng.normal(size=(1800, 3)))
+    mean = 1 + 2 * X[:, 0]
+    model = sl.SuperLearnerRegressor(outcome_type="count").fit(X[:300], rng.poisson(mean[:300]))
+    assert model.predict(X[300:]).max() < 2 * mean.max()
+
+
+def test_a_heavy_tail_is_not_followed_where_its_effect_has_ended():
+    rng = np.random.default_rng(1)
+    X = rng.standard_t(2, (3200, 3))
+    mean = 2 * np.tanh(X[:, 0]) + np.clip(X[:, 1], -3, 3)
+    model = sl.SuperLearnerRegressor().fit(X[:200], mean[:200] + rng.normal(size=200))
+    assert mean_squared_error(mean[200:], model.predict(X[200:])) < 0.3
+
+
+@pytest.mark.parametrize("seed", [8, 9])
+def test_one_measurement_in_two_units_gets_no_huge_slopes(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(1600, 4))
+    X[:, 1] = np.round(2.54 * X[:, 0], 3)
+    y = X[:, 0] + rng.normal(size=1600)
+    model = sl.SuperLearnerRegressor("fast").fit(X[:100], y[:100])
+    assert_allclose(model.predict([[1, np.nan, 0, 0], [1, 2.5, 0, 0]]), 1, atol=0.7)
+
+
+def test_clusters_are_not_taken_for_cycles():
+    rng, cluster = np.random.default_rng(0), np.arange(600) // 10
+    X, y = rng.normal(size=(60, 3))[cluster], rng.normal(size=60)[cluster] + rng.normal(size=600)
+    model = sl.SuperLearnerRegressor([Additive()]).fit(X, y, groups=cluster)
+    assert "Waves" not in str(model.__getstate__()["document"])
+
+
 def test_an_outcome_that_crowds_towards_zero_stays_above_it():
     rng = np.random.default_rng(0)
     x = rng.exponential(size=(500, 1))
@@ -127,10 +180,11 @@ def test_dense_is_the_ridge_that_generalised_cross_validation_prefers(columns):
     X = rng.normal(size=(100, columns))
     y = X @ rng.normal(size=columns) + rng.normal(0, 3, 100)
     Z, fits = (X - X.mean(axis=0)) / X.std(axis=0), {}
-    for penalty in np.logspace(-12, 2, 57) * np.linalg.norm(Z, 2) ** 2:
+    for share in np.logspace(-12, 2, 57):
+        penalty = share * np.linalg.norm(Z, 2) ** 2
         hat = Z @ np.linalg.solve(Z.T @ Z + penalty * np.eye(columns), Z.T) + 1 / 100
         if (spare := 100 - np.trace(hat)) > 10:
-            fits[np.sum((y - hat @ y) ** 2) / spare**2] = hat @ y
+            fits[np.sum((y - hat @ y) ** 2) / spare**2 * (1.1 if share < 1e-5 else 1)] = hat @ y
     assert_allclose(Dense().fit(X, y).predict(X), fits[min(fits)], atol=1e-4)
 
 

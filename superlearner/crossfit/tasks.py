@@ -181,7 +181,7 @@ def _fit_sets(
         split.seed,
         copies=split.copies,
     )
-    rows = Rows(table, split.test)
+    rows = Rows(table, split.test, is_validation=True)
     task = cache and fingerprint(salt, split, job.family, job.kept)
     fits, causes = [], set()
     with one_thread():

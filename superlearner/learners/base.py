@@ -165,12 +165,12 @@ class Decoded:
 
     def _predict(self, rows: Rows) -> Array:
         X, places = rows.encoded(self.encoder)
-        extrapolation, link = self.extrapolation, self.trend_link
-        inside = X if extrapolation is None else extrapolation.within(X, link is not None)
-        predictions = self.link.outcome(self.model.means(inside))
-        if extrapolation is not None and link is not None and inside is not X:
-            trend = extrapolation.trend(X)
+        link, trend = self.trend_link, None
+        if self.extrapolation is not None:
+            X, trend = self.extrapolation.apply(X, link is not None, rows.is_validation)
+        predictions = self.link.outcome(self.model.means(X), trend if link is None else None)
+        if link is not None and trend is not None:
             beyond = trend.any(axis=1)
             at_edge = link.of((predictions[:, beyond] - link.centre) / link.spread)
-            predictions[:, beyond] = link.outcome(link.mean(at_edge + trend[beyond]))
+            predictions[:, beyond] = link.outcome(link.mean(at_edge + trend[beyond]), trend[beyond])
         return predictions.transpose(1, 0, 2)[places]

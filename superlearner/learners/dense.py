@@ -12,6 +12,7 @@ from superlearner.learners.encoded_fold import EncodedFold, SelectedColumns
 from superlearner.learners.terms import Lines, ModelPath, TermModel, fit_terms
 
 _PENALTIES = np.logspace(-12, 2, 57)  # As multiples of the largest eigenvalue.
+_SLIGHT, _STRONG = 1e-5, 10  # A penalty, and the chi-square that it takes to go below it.
 _MOST_CELLS = 30_000_000
 
 
@@ -56,6 +57,8 @@ def ridge(fold: EncodedFold, X: Array) -> tuple[Array, Array, Array]:
     criterion = np.where(
         spare > 0.1 * fold.size, unexplained / np.maximum(spare, 1e-9) ** 2, np.inf
     )
+    # Columns that agree but for rounding invite huge slopes, which takes strong evidence.
+    criterion[_PENALTIES < _SLIGHT] *= 1 + _STRONG / fold.size
     best = kept[len(kept) - 1 - criterion[::-1].argmin()]
     scores = fold.mean + left @ (best[:, None] * along) / root[:, None]
     if is_wide:

@@ -15,6 +15,7 @@ from superlearner.learners.encoding import Encoder
 
 T = TypeVar("T")
 _FORWARD_STEPS = 12
+_ROOM = 1.5  # A model may rise somewhat faster than the straight line that gives the trend.
 
 
 class Memo:
@@ -67,11 +68,14 @@ class Link:
         total = total if self.kind == "count" else np.log(total + (self.kind == "binary"))
         return total - (y * link).sum(axis=1)
 
-    def outcome(self, mean: Array) -> Array:
+    def outcome(self, mean: Array, trend: Array | None = None) -> Array:
+        """On the outcome's scale, within limits that give way to a ``trend``, except at zero."""
         values = self.centre + self.spread * mean
         if self.logged:
             values = np.exp(np.minimum(values, 300))
-        return np.minimum(np.maximum(values, self.limits[0]), self.limits[1])
+        room = 0.0 if trend is None else _ROOM * self.spread * trend
+        low, high = self.limits[0] and self.limits[0] + np.minimum(room, 0), self.limits[1]
+        return np.minimum(np.maximum(values, low), high + np.maximum(room, 0))
 
 
 @dataclass(frozen=True)

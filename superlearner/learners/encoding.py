@@ -8,7 +8,7 @@ from superlearner.data.arrays import Array, blocks, random_stream
 from superlearner.data.table import Table
 
 MOST_INDICATORS = 64
-FARTHEST = 100  # Training ranges. Nothing is followed beyond, which keeps a wild value finite.
+_FARTHEST = 100  # Training ranges. Nothing is followed beyond, which keeps a wild value finite.
 _FEW_LEVELS = 4
 _PRIOR_ROWS = 8.0
 _UNSEEN, _GAP = 0, 1
@@ -77,7 +77,7 @@ class Encoder:
         # Scaling a rare indicator by its own spread would exempt it from shrinkage.
         spread = np.where(two_valued, span / 2, np.nan_to_num(sample - self._centre).std(axis=0))
         self._spread = np.where(spread > 0, spread, np.where(span > 0, span, 1.0))
-        reach = span * np.where(two_valued, 1, FARTHEST)
+        reach = span * np.where(two_valued, 1, _FARTHEST)
         with np.errstate(over="ignore"):
             self._limits = ((lowest - reach) * self._unit, (highest + reach) * self._unit)
 

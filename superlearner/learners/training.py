@@ -12,7 +12,7 @@ from superlearner.data.canonical import column_order, content_keys, key_sample
 from superlearner.data.outcome import Family
 from superlearner.data.table import Table
 from superlearner.learners.encoded_fold import EncodedFold, Link, Memo, SelectedColumns
-from superlearner.learners.encoding import FARTHEST, Encoder
+from superlearner.learners.encoding import Encoder
 
 _WIDEST = 2_000
 _MOST_CELLS = 60_000_000
@@ -25,6 +25,7 @@ class Rows:
 
     table: Table
     index: Array
+    is_validation: bool = False
     memo: Memo = field(default_factory=lambda: Memo(32))
 
     def __len__(self) -> int:
@@ -168,7 +169,7 @@ class Training:
         if self.family.has_classes:
             return Link(self.family.kind)
         low, high = float(self.y.min()), float(self.y.max())
-        mean, reach = float(self.mean[0]), FARTHEST * (high - low)
+        mean, reach = float(self.mean[0]), (high - low) / 2
         # Outcomes that reach zero or crowd towards it, like prices, are taken to stop there.
         stops_at_zero = self.family.kind == "count" or low == 0 or (low > 0 and mean < high / 3)
         limits = (0.0 if stops_at_zero else low - reach, high + reach)

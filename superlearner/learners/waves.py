@@ -45,6 +45,8 @@ def wanted_waves(fold: EncodedFold, columns: Array, fit: Fit) -> list[Term]:
         places = np.rint((fold.X[column] - low) * ((bins - 1) / span)).astype(np.intp)
         totals = np.array([np.bincount(places, one, bins) for one in residual.T], np.float32)
         power = (np.abs(rfft(totals, _OVERSAMPLING * bins)) ** 2).sum(axis=0)
+        if fold.clusters is not None:  # Rows of one cluster and value share their noise.
+            power *= noise / max(noise, np.vdot(totals, totals))
         # A cycle must repeat among the bulk of the rows, and not be an alias of their spacing.
         bulk = 2 * np.ptp(fold.quartiles(np.array([column]))) / span
         first = int(_OVERSAMPLING * _FEWEST_CYCLES / np.clip(bulk, 1e-6, 1))

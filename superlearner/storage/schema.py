@@ -123,7 +123,7 @@ RECORDS = [
     Record("Constant", Constant, "value"),
     Record("Decoded", Decoded, "encoder link model extrapolation trend_link"),
     Record("Averaged", Averaged, "models"),
-    Record("Extrapolation", Extrapolation, "columns edges limits slopes"),
+    Record("Extrapolation", Extrapolation, "columns edges limits is_proven slopes"),
     Record(
         "Encoder",
         Encoder,

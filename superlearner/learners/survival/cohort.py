@@ -122,11 +122,12 @@ class DecodedCurves:
 
     def predict(self, rows: Rows) -> Array:
         X, places = rows.encoded(self.encoder)
-        extrapolation = self.extrapolation
-        inside = X if extrapolation is None else extrapolation.within(X, self.is_local)
-        curves = self.curves(inside)
-        if extrapolation is not None and self.is_local and inside is not X:
-            curves = curves ** relative_risk(extrapolation.trend(X))
+        trend = None
+        if self.extrapolation is not None:
+            X, trend = self.extrapolation.apply(X, self.is_local, rows.is_validation)
+        curves = self.curves(X)
+        if self.is_local and trend is not None:
+            curves = curves ** relative_risk(trend)
         return curves.transpose(1, 0, 2)[places]
 
 

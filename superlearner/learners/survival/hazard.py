@@ -48,7 +48,7 @@ class IntervalHazards:
             own = rows.index[block]
             interval = np.tile(np.arange(count), len(own))
             table = _periods(rows.table, np.repeat(own, count), interval, self.baseline)
-            hazards = self.model.predict(Rows(table, np.arange(table.shape[0])))
+            hazards = self.model.predict(Rows(table, np.arange(table.shape[0]), rows.is_validation))
             logs = np.log1p(-np.clip(hazards, 0, 1 - 1e-9)).reshape(len(own), count, -1)
             parts.append(np.exp(logs.transpose(0, 2, 1) @ self.progress))
         return np.concatenate(parts)
