@@ -1,7 +1,5 @@
 """What ``vim`` uses beyond the public names. It is the one way in, and is not for users.
 
-from __future__ import annotations
-
 Anything here may change in any release. Nothing else in ``superlearner`` is imported from outside.
 """
 
@@ -52,7 +50,7 @@ from superlearner.data.inputs import (
     Seed,
     Values,
 )
-from superlearner.data.outcome import BINARY, Outcome, read_outcome
+from superlearner.data.outcome import BINARY, CONTINUOUS, Family, Outcome, read_outcome
 from superlearner.data.reading.columns import Reader, as_flags, read_column
 from superlearner.data.reading.containers import as_pandas
 from superlearner.data.reading.dates import from_days, resembles_date
@@ -67,6 +65,7 @@ from superlearner.data.table import Schema, Table, read_table
 from superlearner.ensemble import SuperLearner
 from superlearner.learners.encoding import Encoder
 from superlearner.learners.libraries import Library, candidate_names, smooth_library, with_guidance
+from superlearner.learners.training import correlations
 from superlearner.measures.intervals import (
     bounded_interval,
     check_level,

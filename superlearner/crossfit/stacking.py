@@ -60,6 +60,11 @@ class Regressand:
     weight: Array
     by_fold: Sequence[Array] | None = None
 
+    def validated(self, splits: Splits) -> Array:
+        """The outcomes of the validation rows in turn, each built without its own fold."""
+        own = [self.y] * len(splits) if self.by_fold is None else self.by_fold
+        return np.concatenate([y[test] for y, (_, test) in zip(own, splits, strict=True)])
+
 
 @dataclass(frozen=True)
 class StackingProblem:

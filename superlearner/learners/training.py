@@ -112,25 +112,7 @@ class Training:
 
     @cached_property
     def _correlations(self) -> Array:
-        """A first sieve for very wide tables, which leaves sparse ones sparse."""
-        weight = self.weight / self.weight.sum()
-        outcome = (self.outputs - self.mean) * weight[:, None]
-        step = max(1, 2**22 // len(self.rows))
-        values = self.table.values
-        if is_sparse := sparse.issparse(values):
-            step = values.shape[1]
-        scores = []
-        for start in range(0, values.shape[1], step):
-            part = values[:, start : start + step][self.rows]
-            np.nan_to_num(part.data if is_sparse else part, copy=False)
-            squares = (part.multiply(part) if is_sparse else part**2).T @ weight
-            spread = squares - (part.T @ weight) ** 2
-            scores.append(
-                ((part.T @ outcome) ** 2).sum(axis=1) / (spread + 1e-12 * squares + 1e-300)
-            )
-        score = np.concatenate(scores)
-        score[list(self.table.schema.levels)] = np.inf
-        return score
+        return correlations(self.table, self.rows, self.outputs, self.weight)
 
     def _build(self, columns: Array, coarse: bool) -> EncodedFold:
         rows, y, weight, units, counts = self.rows, self.outputs, self.weight, self.clusters, None
@@ -177,6 +159,26 @@ class Training:
             return Link("count", 0.0, mean, limits)
         spread = float(np.average((self.y - mean) ** 2, weights=self.weight) ** 0.5)
         return Link("continuous", mean, spread, limits)
+
+
+def correlations(table: Table, rows: Array, y: Array, weight: Array) -> Array:
+    """A first sieve for very wide tables, which leaves sparse ones sparse."""
+    weight = weight / weight.sum()
+    outcome = (y - weight @ y) * weight[:, None]
+    step = max(1, 2**22 // len(rows))
+    values = table.values
+    if is_sparse := sparse.issparse(values):
+        step = values.shape[1]
+    scores = []
+    for start in range(0, values.shape[1], step):
+        part = values[:, start : start + step][rows]
+        np.nan_to_num(part.data if is_sparse else part, copy=False)
+        squares = (part.multiply(part) if is_sparse else part**2).T @ weight
+        spread = squares - (part.T @ weight) ** 2
+        scores.append(((part.T @ outcome) ** 2).sum(axis=1) / (spread + 1e-12 * squares + 1e-300))
+    score = np.concatenate(scores)
+    score[list(table.schema.levels)] = np.inf
+    return score
 
 
 def _evidence(weight: Array, y: Array) -> float:

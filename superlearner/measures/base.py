@@ -95,9 +95,12 @@ class Measure:
         Its range, which intervals for predictiveness respect.
     oracle : bool
         Whether the conditional mean maximises it. If not, intervals describe the fitted rule.
+    most_importance : float
+        The largest importance that there can be, which intervals respect.
     """
 
     outcomes: ClassVar[tuple[str, ...]] = ("continuous", "count", "binary")
+    most_importance: ClassVar[float] = np.inf
     bounds: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
     oracle: ClassVar[bool] = True
     title: ClassVar[str] = ""
@@ -131,6 +134,14 @@ class Measure:
     def constant(self, sample: Sample) -> Array:
         """The best prediction without features."""
         return sample.centre
+
+    def regret(self, sample: Sample, mean: Array, prediction: Array) -> float | None:
+        """What the measure would lose by ``prediction`` if ``mean`` were the conditional mean.
+
+        None, unless every change in that mean shows in the measure. Only then does a test of the
+        mean serve as a test of importance.
+        """
+        return None
 
     def least_se(self, sample: Sample) -> float:
         """How far from chance a useless predictor strays, even if its influence values vanish."""

@@ -19,6 +19,7 @@ class _Decision(AtHorizon):
 
     outcomes = ("binary", "censored")
     bounds = (0.0, 1.0)
+    most_importance = 1.0
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import rel_entr
 
 from superlearner.data.arrays import Array
 from superlearner.measures.base import AtHorizon, Measure, Sample
@@ -39,6 +40,12 @@ class Loss(Measure):
     def evaluate(self, sample: Sample, prediction: Array) -> Estimate:
         return -sample.mean(self._losses(sample, prediction))
 
+    def regret(self, sample: Sample, mean: Array, prediction: Array) -> float:
+        return float(np.sum(sample.mass @ self._divergences(mean, prediction)))
+
+    def _divergences(self, mean: Array, prediction: Array) -> Array:
+        return (mean - prediction) ** 2
+
     def least_se(self, sample: Sample) -> float:
         return 2 * self._featureless(sample).value / sample.size
 
@@ -47,9 +54,13 @@ class _Skill(Loss):
     """One minus the mean loss, relative to that of predicting the mean outcome."""
 
     bounds = (-np.inf, 1.0)
+    most_importance = 1.0
 
     def evaluate(self, sample: Sample, prediction: Array) -> Estimate:
         return 1 + super().evaluate(sample, prediction) / self._featureless(sample)
+
+    def regret(self, sample: Sample, mean: Array, prediction: Array) -> float:
+        return super().regret(sample, mean, prediction) / self._featureless(sample).value
 
     def least_se(self, sample: Sample) -> float:
         return super().least_se(sample) / self._featureless(sample).value
@@ -60,6 +71,11 @@ class _Likelihood(Loss):
 
     def _losses(self, sample: Sample, prediction: Array) -> Array:
         return log_losses(sample, prediction)
+
+    def _divergences(self, mean: Array, prediction: Array) -> Array:
+        if mean.ndim == 1:
+            mean, prediction = (np.column_stack([1 - p, p]) for p in (mean, prediction))
+        return rel_entr(mean, np.maximum(prediction, _LEAST_PROBABILITY))
 
     def least_se(self, sample: Sample) -> float:
         return (sample.family.n_classes - 1) ** 0.5 / sample.size
@@ -84,6 +100,7 @@ class Brier(AtHorizon, Loss):
 
     title = "negative Brier score"
     outcomes = ("binary", "multiclass", "censored")
+    most_importance = 1.0
 
 
 @dataclass(frozen=True)

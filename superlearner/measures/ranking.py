@@ -38,6 +38,13 @@ def concordance(sample: Sample, score: Array, case: Array, control: Array) -> Es
     return Estimate(value, (right - value * pairs) / (pairs.sum() / 2))
 
 
+def lost_area(sample: Sample, risk: Array, score: Array) -> float:
+    """The AUC that is lost by ranking on ``score``, when each row is a case with this ``risk``."""
+    risk = np.clip(risk, 1e-12, 1 - 1e-12)
+    best, own = (concordance(sample, one, risk, 1 - risk).value for one in (risk, score))
+    return best - own
+
+
 def _mass_below(mass: Array, bounds: Array) -> Array:
     """For rows in order, the mass below each, plus half of that within the same ``bounds``."""
     if len(bounds) > len(mass):
@@ -62,11 +69,18 @@ class AUC(AtHorizon):
     title = "AUC"
     outcomes = ("binary", "multiclass", "censored")
     bounds = (0.0, 1.0)
+    most_importance = 0.5
 
     def evaluate(self, sample: Sample, prediction: Array) -> Estimate:
         classes, scores = np.atleast_2d(sample.y.T), np.atleast_2d(prediction.T)
         areas = [concordance(sample, f, y, 1 - y) for y, f in zip(classes, scores, strict=True)]
         return sum(areas[1:], areas[0]) / len(areas)
+
+    def regret(self, sample: Sample, mean: Array, prediction: Array) -> float:
+        risks, scores = np.atleast_2d(mean.T), np.atleast_2d(prediction.T)
+        return float(
+            np.mean([lost_area(sample, *pair) for pair in zip(risks, scores, strict=True)])
+        )
 
     def least_se(self, sample: Sample) -> float:
         """Twice the variance of a random ranking's AUC, as cross-fitting doubles it."""

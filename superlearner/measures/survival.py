@@ -14,7 +14,7 @@ from superlearner.data.outcome import CONTINUOUS, Family
 from superlearner.measures.base import AtHorizon, Sample
 from superlearner.measures.estimate import Estimate
 from superlearner.measures.losses import Loss
-from superlearner.measures.ranking import concordance
+from superlearner.measures.ranking import concordance, lost_area
 
 
 class _UpToHorizon(AtHorizon):
@@ -72,6 +72,7 @@ class CIndex(_UpToHorizon):
 
     title = "C-index"
     bounds = (0.0, 1.0)
+    most_importance = 0.5
     sign = -1.0
 
     def constant(self, sample: Sample) -> Array:
@@ -84,6 +85,10 @@ class CIndex(_UpToHorizon):
 
     def evaluate(self, sample: Sample, prediction: Array) -> Estimate:
         return concordance(sample, prediction, *self._pairs(sample))
+
+    def regret(self, sample: Sample, mean: Array, prediction: Array) -> float:
+        """Approximately that of the AUC, with the share of the time that is lost as the risk."""
+        return lost_area(sample, 1 + mean / _grid(sample).times[-1], prediction)
 
     def least_se(self, sample: Sample) -> float:
         """As for the AUC: twice the variance of a random ranking."""

@@ -9,11 +9,14 @@ import numpy as np
 from superlearner.engine import Array
 from superlearner.measures import Estimate
 
+_MOVES = 6.0  # A score's bias, in units of its move, if errors fall like the root of the rows.
+
 
 class Margins(NamedTuple):
     """An estimate, its standard error, and the allowance for bias at each end.
 
     A positive lower limit is also multiplied by ``shrinkage``, which leaves the test of zero alone.
+    With two ``tails``, a one-sided p-value is doubled, so that it agrees with the lower limit.
     """
 
     estimate: float
@@ -21,10 +24,30 @@ class Margins(NamedTuple):
     below: float = 0.0
     above: float = 0.0
     shrinkage: float = 1.0
+    tails: int = 1
 
     def limits(self, critical: float) -> tuple[float, float]:
         low = self.estimate - critical * self.se - self.below
         return min(low, low * self.shrinkage), self.estimate + critical * self.se + self.above
+
+
+class Evidence(NamedTuple):
+    """One part of the score test: a chi-square's root, tested at one part in ``tries`` of the level.
+
+    ``move`` is its change on halving the training rows, and ``unit`` the importance that each unit
+    of its square implies.
+    """
+
+    direction: str
+    statistic: float
+    move: float
+    dimensions: int
+    tries: float
+    unit: float
+
+    @property
+    def guarded(self) -> float:
+        return self.statistic - _MOVES * max(self.move, 0)
 
 
 @dataclass(frozen=True)
@@ -39,6 +62,12 @@ class Contrast:
         How each side, and each unit's contribution to it, exceeds that of any extra fits.
     margins : Margins, optional
         Those that it had when it was saved, which a later release must not change.
+    evidence : tuple of Evidence
+        The score test's, where it applies.
+    regret : float, optional
+        That of the full model of half the training rows, were the whole one right.
+    split : Estimate, optional
+        The difference with each side scored on its own half of the units.
     """
 
     full: Estimate
@@ -47,6 +76,9 @@ class Contrast:
     two_sided: bool = False
     gains: "Contrast | None" = None
     margins: Margins | None = None
+    evidence: tuple[Evidence, ...] = ()
+    regret: float | None = None
+    split: Estimate | None = None
 
     @property
     def difference(self) -> Estimate:

@@ -1,5 +1,6 @@
 """The default inference: paired, with a floor, and allowing for what learners have yet to learn."""
 
+from collections import defaultdict
 from dataclasses import replace
 from functools import cached_property
 
@@ -9,7 +10,7 @@ from superlearner.engine import Array, Loss, Regressand, StackingProblem, inflat
 from superlearner.measures import Estimate
 from vim.estimands.questions import Question
 from vim.inference.base import Inference
-from vim.inference.contrast import Contrast, Margins
+from vim.inference.contrast import Contrast, Evidence, Margins
 from vim.inference.scoring import Scorer
 from vim.inference.sums import RowSums, RunningContrasts
 
@@ -26,7 +27,7 @@ class Guarded(Inference):
         return [replace(problem, training_rows=[half == k % 2 for k in range(len(problem.splits))])]
 
     def sums(self, scorer: Scorer, question: Question, regressand: Regressand) -> RunningContrasts:
-        return _RunningGains(scorer, question, _training_noise(regressand))
+        return RunningGuard(scorer, question, _training_noise(regressand))
 
     def _margins(self, contrast: Contrast, df: float) -> Margins:
         difference, full, reduced = contrast.difference, contrast.full, contrast.reduced
@@ -84,7 +85,7 @@ def _training_noise(regressand: Regressand) -> float:
     return float(min(np.log2(weight.max() / weight.min()), 1))
 
 
-class _RunningGains(RunningContrasts):
+class RunningGuard(RunningContrasts):
     """Also sums each model's gain from half of the training rows to all of them.
 
     The changes in the units' contributions count in proportion to ``training_noise``.
@@ -93,13 +94,23 @@ class _RunningGains(RunningContrasts):
     def __init__(self, scorer: Scorer, question: Question, training_noise: float) -> None:
         super().__init__(scorer, question)
         self._noise, self._gains = training_noise, RowSums(question)
+        self.evidence: dict[int, list[Evidence]] = defaultdict(list)
+        self.predictions: dict[int, list[Array]] = defaultdict(list)  # Whole, then halved.
+        self._regrets: dict[int, float | None] = {}
+        self.tests_mean = False
 
     def add(self, model: int, prediction: Array) -> Estimate:
         estimate = super().add(model, prediction)
+        if self.question.tested:
+            self.predictions[model].append(prediction)
         self._add_gain(model, 0.0, estimate.contributions)
         return estimate
 
     def add_extra(self, model: int, prediction: Array) -> None:
+        if self.question.tested:
+            self.predictions[model].append(prediction)
+            self._regrets[model] = self.scorer.regret(*self.predictions[model])
+            self.tests_mean = self._regrets[model] is not None
         half, value = self.scorer.score(prediction)[0], float(self.values[model])
         gain, measure = value - half.value, self.scorer.measure
         # A learner that ignores a weak effect shows no gain, so a share of the loss stands in.
@@ -119,4 +130,12 @@ class _RunningGains(RunningContrasts):
 
     def contrasts(self) -> list[Contrast]:
         pairs = enumerate(super().contrasts())
-        return [replace(one, gains=Contrast(*self._gains.sides(row))) for row, one in pairs]
+        return [
+            replace(
+                one,
+                gains=Contrast(*self._gains.sides(row)),
+                evidence=tuple(self.evidence[row]),
+                regret=self._regrets.get(next(iter(self.question.rows[row].full))),
+            )
+            for row, one in pairs
+        ]

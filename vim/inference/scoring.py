@@ -78,6 +78,16 @@ class Scorer:
             estimates.append(estimate.by_unit(units, self._unit_count))
         return estimates[0], estimates[-1]
 
+    def regret(
+        self, mean: Array, prediction: Array, positions: Array | None = None
+    ) -> float | None:
+        """The measure's regret, on all the scored rows or on some ``positions`` among them."""
+        side, sample = self._sides[0], self.sample
+        if positions is not None and len(positions) < len(side.rows):
+            parts = (sample.y, sample.weight, sample.fold)
+            sample = Sample(*(part[positions] for part in parts), sample.family, sample.centre)
+        return self.measure.regret(sample, self._own(side, mean), self._own(side, prediction))
+
     def warning(self, prediction: Array) -> str | None:
         return self.measure.warning(self.sample, self._own(self._sides[0], prediction))
 

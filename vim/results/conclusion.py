@@ -118,7 +118,13 @@ def _pooled(draws: list[Contrast]) -> Contrast:
         return draws[0]
     # Draws share their rows, so averaging does not shrink the least standard error.
     least_se = float(np.mean([draw.least_se for draw in draws]))
-    return replace(combination(draws, [1 / len(draws)] * len(draws)), least_se=least_se)
+    regrets = [draw.regret for draw in draws if draw.regret is not None]
+    return replace(
+        combination(draws, [1 / len(draws)] * len(draws)),
+        least_se=least_se,
+        evidence=draws[0].evidence,
+        regret=float(np.mean(regrets)) if regrets else None,
+    )
 
 
 def _description(study: Study, question: Question, scales: dict[str, Scale]) -> list[str]:

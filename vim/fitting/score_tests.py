@@ -1,0 +1,130 @@
+"""The score tests of an analysis: the regressions that they need, and their evidence."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+from scipy import sparse
+
+from superlearner.engine import (
+    CONTINUOUS,
+    Array,
+    Columns,
+    EnsembleSpec,
+    Regressand,
+    StackingProblem,
+    out_of_fold,
+    random_stream,
+    smooth_library,
+)
+from superlearner.learners import Boosting, Kernel
+from vim.estimands.questions import Question
+from vim.fitting.cross_fits import CrossFit
+from vim.inference.contrast import Evidence
+from vim.inference.directions import Candidates, EncodedColumns
+from vim.inference.guarded import Guarded, RunningGuard
+from vim.inference.score_test import Directions, Response, Score, ScoreTest
+from vim.inputs.study import Study
+
+_LIBRARY = smooth_library() | {"boosting": Boosting(effort=0.5), "kernel": Kernel()}
+_MOST_ROWS = 200_000
+_HELD_CELLS = 30_000_000
+
+
+def add_score_tests(study: Study, question: Question, cross_fits: list[CrossFit]) -> None:
+    """Give each row its evidence. A target's draws of the folds are pooled into one test."""
+    draws: dict[tuple[int, str], list[CrossFit]] = defaultdict(list)
+    for one in cross_fits:
+        if any(isinstance(sums, RunningGuard) and sums.tests_mean for sums in one.running):
+            draws[id(one.period), one.target.label].append(one)
+    for own in draws.values() if question.tested else ():
+        _TargetTests(study, question, own).run()
+
+
+class _TargetTests:
+    def __init__(self, study: Study, question: Question, draws: list[CrossFit]) -> None:
+        self._study, self._question, self._draws = study, question, draws
+        first = draws[0]
+        self._guards = [sums for sums in first.running if isinstance(sums, RunningGuard)]
+        data, family = study.within(first.period), first.problem.regressand.family
+        rows, units = first.rows, np.unique(data.units[first.rows], return_inverse=True)[1]
+        share = _MOST_ROWS / len(rows)  # With more rows, a sample of whole units is enough.
+        self._kept = np.flatnonzero(random_stream(study.seed, 7).random(len(rows))[units] < share)
+        self._rows, units = rows[self._kept], units[self._kept]
+        y = self._pooled([one.problem.regressand.validated(one.problem.splits) for one in draws])
+        y = np.eye(family.outputs)[y.astype(np.intp)] if family.kind == "multiclass" else y[:, None]
+        totals = None
+        if np.bincount(units).max() > 1:
+            totals = sparse.csr_array((np.ones(len(units)), (units, np.arange(len(units)))))
+        # The pseudo-outcome of an event is regressed as a number, but varies as an event does.
+        is_risk = self._guards[0].scorer.scoring.family.kind == "binary"
+        kind = "binary" if is_risk else family.kind
+        self._response = Response(y, data.weight[self._rows], kind, totals)
+        self._encoded = EncodedColumns(data.table, self._rows, self._response)
+
+    def _pooled(self, values: list[Array]) -> Array:
+        """The mean over draws, for the tested rows, of arrays in the order of each draw's rows."""
+        total = np.zeros((len(self._study.data), *values[0].shape[1:]))
+        for one, own in zip(self._draws, values, strict=True):
+            total[one.rows] += own
+        return total[self._rows] / len(values)
+
+    def run(self) -> None:
+        pairs = iter(enumerate(self._question.tested))
+        step = max(1, _HELD_CELLS // (len(self._rows) * min(self._study.data.table.shape[1], 1000)))
+        while batch := list(islice(pairs, step)):
+            candidates = [Candidates(self._encoded, *pair) for _, pair in batch]
+            fitted = self._regress(candidates, [rest for _, (_, rest) in batch])
+            for (row, _), own, predictions in zip(batch, candidates, fitted, strict=True):
+                self._test(row, own, predictions)
+
+    def _regress(
+        self, candidates: list[Candidates], rests: list[Columns]
+    ) -> list[tuple[Array, Array]]:
+        """Each one's regressands, predicted from the rest on the first draw's folds, and halves."""
+        first, data = self._draws[0], self._study.data
+        spec, weight = EnsembleSpec.of(_LIBRARY, CONTINUOUS), np.zeros(len(data))
+        weight[self._rows] = self._response.weight
+        regressands = [own.regressands() for own in candidates]
+        problems = []
+        for values, rest in zip(regressands, rests, strict=True):
+            for column in values.T:
+                y = np.zeros(len(data))
+                y[self._rows] = column
+                regressand = Regressand(CONTINUOUS, y, weight)
+                whole = StackingProblem(
+                    spec, regressand, first.problem.splits, [rest], first.problem.seed
+                )
+                problems += [whole, *Guarded().extra_fits(whole, first.draws.half)]
+        fits = out_of_fold(data, problems, self._study.runtime) if problems else iter(())
+        found = [np.concatenate(stacked.predictions)[self._kept, 0] for *_, stacked in fits]
+        columns = np.array(found).reshape(-1, len(self._rows)).T
+        parts = np.split(columns, 2 * np.cumsum([own.shape[1] for own in regressands])[:-1], axis=1)
+        return [(part[:, ::2], part[:, 1::2]) for part in parts]
+
+    def _test(self, row: int, candidates: Candidates, fitted: tuple[Array, Array]) -> None:
+        (model,) = self._question.rows[row].reduced or ()
+        held = [sums for one in self._draws if isinstance(sums := one.running[0], RunningGuard)]
+        mean, halved = (self._pooled([sums.predictions[model][k] for sums in held]) for k in (0, 1))
+        lines, regressands = candidates.lines(), candidates.regressands()
+        test = ScoreTest(self._response, (mean, halved), lines, regressands, fitted)
+        for directions, score in _best_scores(test, candidates.directions(fitted, mean)):
+            for guard in self._guards:
+                if guard.tests_mean:
+                    regret = guard.scorer.regret(score.mean, mean, self._kept)
+                    unit = max(regret or 0.0, 1e-300) / score.statistic**2
+                    found = Evidence(directions.name, *score[:3], directions.tries, unit)
+                    guard.evidence[row].append(found)
+
+
+def _best_scores(test: ScoreTest, tried: Iterator[Directions]) -> list[tuple[Directions, Score]]:
+    """Of directions that are alike in name, dimensions and share of the level, the strongest."""
+    best: dict[tuple[str, int, float], tuple[float, Directions, Score]] = {}
+    for directions in tried:
+        for score in test.scores(directions):
+            key = directions.name, score.dimensions, directions.tries
+            strength = Evidence("", *score[:3], 1.0, 0.0).guarded
+            if score.statistic > 0 and (key not in best or strength > best[key][0]):
+                best[key] = strength, directions, score
+    return [(directions, score) for _, directions, score in best.values()]

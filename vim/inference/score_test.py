@@ -1,0 +1,195 @@
+"""The score test that features leave the conditional mean unchanged, given the rest.
+
+The reduced model's residuals are compared with functions of the features, called directions, from
+which what the rest explain has been removed. docs/methods.md has the formulas.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit, logit, softmax
+
+from superlearner.engine import Array
+
+_NEGLIGIBLE = 1e-9  # Of a column's sum of squares: what is left of it is rounding.
+_LEAST_PROBABILITY = 1e-4
+_CLEAR = 2  # Standard errors.
+
+
+class Directions(NamedTuple):
+    """Functions of the features, a column each, that are tested jointly or else one by one.
+
+    They get one part in ``tries`` of the test's level, each if there are several. ``halved`` are
+    the same functions, built from models of half the training rows.
+    """
+
+    name: str
+    values: Array
+    halved: Array
+    tries: float
+    is_joint: bool = True
+
+
+class Score(NamedTuple):
+    """The root of a chi-square, what halving the training rows moves it by, and the mean implied."""
+
+    statistic: float
+    move: float
+    dimensions: int
+    mean: Array
+
+
+@dataclass(frozen=True)
+class Response:
+    """The outcome, a column per output; ``kind`` says how its variance follows its mean.
+
+    ``totals`` sums rows within independent units, unless each row is one.
+    """
+
+    y: Array
+    weight: Array
+    kind: str
+    totals: sparse.csr_array | None
+
+    def link(self, mean: Array) -> Array:
+        if self.kind == "continuous":
+            return mean
+        if self.kind == "count":
+            return np.log(np.maximum(mean, _LEAST_PROBABILITY * self.y.mean()))
+        mean = np.clip(mean, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+        return logit(mean) if self.kind == "binary" else np.log(mean)
+
+    def variance(self, mean: Array) -> Array:
+        """Up to a factor. Of several classes, the mean over them."""
+        if self.kind == "continuous":
+            return np.ones(len(mean))
+        if self.kind == "count":
+            return np.exp(self.link(mean))[:, 0]
+        return np.maximum(mean * (1 - mean), _LEAST_PROBABILITY).mean(axis=1)
+
+    def shifted(self, mean: Array, shift: Array) -> Array:
+        """The mean, moved by about ``shift`` times its variance."""
+        if self.kind in ("continuous", "count"):
+            return np.maximum(mean * (1 + shift), 0) if self.kind == "count" else mean + shift
+        if self.kind == "binary":
+            return expit(self.link(mean) + shift)
+        return softmax(self.link(mean) + shift * (1 - 1 / mean.shape[1]), axis=1)
+
+
+class Adjustment:
+    """Removes from any column its weighted regression on some ``adjusters``."""
+
+    def __init__(self, adjusters: Array, weight: Array) -> None:
+        self.root = np.sqrt(weight)[:, None]
+        columns = np.column_stack([np.ones(len(weight)), adjusters - adjusters.mean(axis=0)])
+        self._basis = orthonormal(columns * self.root)
+
+    def of(self, values: Array) -> Array:
+        """The residuals, times the root of the rows' weights."""
+        values = values * self.root
+        return values - self._basis @ (self._basis.T @ values)
+
+    @property
+    def leverage(self) -> Array:
+        return np.minimum(np.einsum("ij,ij->i", self._basis, self._basis), 0.9)
+
+    def is_improved(self, targets: Array, predictions: Array) -> Array:
+        """For each column, whether its prediction clearly knows more than these adjusters.
+
+        If it does not, what is left of it mirrors its own fold's noise, and must not be adjusted for.
+        """
+        terms = self.of(targets) * self.of(predictions)
+        return terms.sum(axis=0) > _CLEAR * np.linalg.norm(terms, axis=0) + 1e-9
+
+
+def orthonormal(columns: Array) -> Array:
+    """A basis for the columns' span, leading directions first."""
+    columns = columns / (np.linalg.norm(columns, axis=0) + 1e-300)
+    squares, directions = np.linalg.eigh(columns.T @ columns)
+    kept = np.flatnonzero(squares > 1e-12)[::-1]
+    return columns @ (directions[:, kept] / np.sqrt(squares[kept]))
+
+
+class ScoreTest:
+    """One reduced model's test. Each pair is from models of whole and of halved training rows.
+
+    ``lines`` are the other columns. Where the truth is a generalised linear model in them, this is
+    nearly that model's test. ``fitted`` predict the ``features`` from them.
+    """
+
+    def __init__(
+        self,
+        response: Response,
+        means: tuple[Array, Array],
+        lines: Array,
+        features: Array,
+        fitted: tuple[Array, Array],
+    ) -> None:
+        self._response, self._mean = response, means[0]
+        variance = response.variance(means[0])
+        self._whole = self._halved = linear = Adjustment(lines, response.weight * variance)
+        working = [(response.y - mean) / variance[:, None] for mean in means]
+        links = [response.link(mean) for mean in means]
+        is_curved = linear.is_improved(links[0] + working[0], links[0])
+        has_curve = linear.is_improved(features, fitted[0])
+        if is_curved.any() or has_curve.any():
+            self._whole, self._halved = (
+                Adjustment(
+                    np.column_stack([lines, link[:, is_curved], _powers(own[:, has_curve])]),
+                    response.weight * variance,
+                )
+                for link, own in zip(links, fitted, strict=True)
+            )
+        self._left = self._whole.of(working[0])
+        # The classes' residuals sum to zero, so one fewer contrasts hold them all.
+        outputs = response.y.shape[1]
+        self._contrasts = orthonormal(np.eye(outputs) - (outputs > 1) / outputs)
+        self._residuals = self._left @ self._contrasts
+        self._change = self._halved.of(working[1]) @ self._contrasts - self._residuals
+        self._errors = self._residuals / np.sqrt(1 - self._whole.leverage)[:, None]
+        self._spread = self._errors.T @ self._errors / response.weight.sum()
+
+    def scores(self, directions: Directions) -> Iterator[Score]:
+        """One joint score, or one for each direction that the rest do not explain."""
+        values = self._whole.of(directions.values)
+        change = self._halved.of(directions.halved) - values
+        own = (directions.values - directions.values.mean(axis=0)) * self._whole.root
+        alive = np.flatnonzero((values**2).sum(axis=0) > _NEGLIGIBLE * (own**2).sum(axis=0) + 1e-20)
+        for columns in [alive] if directions.is_joint else alive[:, None]:
+            if len(columns):
+                yield self._score(values[:, columns], change[:, columns])
+
+    def _score(self, values: Array, change: Array) -> Score:
+        response = self._response
+        total, move = (values.T @ self._residuals).ravel(), (change.T @ self._change).ravel()
+        terms = (values[:, :, None] * self._errors[:, None]).reshape(len(values), -1)
+        terms = terms if response.totals is None else response.totals @ terms
+        variances = [terms.T @ terms]
+        if response.totals is None:
+            # The observed variance misleads where events are few, and the model's where it is wrong.
+            variances.append(np.kron((values.T * response.weight) @ values, self._spread))
+        found = []
+        for variance in variances:
+            inverse, rank = _inverse(variance)
+            statistic = float(max(total @ inverse @ total, 0) ** 0.5)
+            found.append((statistic, float(total @ inverse @ move / (statistic or 1)), rank))
+        slopes = _inverse(values.T @ values)[0] @ values.T @ self._left
+        shift = values @ slopes / self._whole.root
+        return Score(*min(found), response.shifted(self._mean, shift))
+
+
+def _powers(means: Array) -> Array:
+    """Where a feature's mean moves, so do those of its bends."""
+    tamed = np.clip((means - means.mean(axis=0)) / (means.std(axis=0) + 1e-300), -4, 4)
+    return np.column_stack([means, tamed**2, tamed**3])
+
+
+def _inverse(variance: Array) -> tuple[Array, int]:
+    scale = 1 / np.sqrt(variance.diagonal() + 1e-300)
+    sizes, directions = np.linalg.eigh(variance * scale * scale[:, None])
+    kept = sizes > 1e-9
+    root = directions[:, kept] * scale[:, None] / np.sqrt(sizes[kept])
+    return root @ root.T, max(int(kept.sum()), 1)
