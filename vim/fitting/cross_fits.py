@@ -8,7 +8,9 @@ import numpy as np
 
 from superlearner.engine import (
     Array,
+    Data,
     EnsembleSpec,
+    Splits,
     Stacked,
     StackingProblem,
     Target,
@@ -19,6 +21,7 @@ from superlearner.engine import (
 )
 from vim.estimands.questions import Question
 from vim.inference.base import Inference
+from vim.inference.guarded import RunningGuard
 from vim.inference.scoring import Scorer
 from vim.inference.sums import RunningContrasts
 from vim.inputs.draws import Draws
@@ -62,8 +65,19 @@ def plan_cross_fits(
             )
             scorers = [Scorer(scoring, data, rows, fold, half) for scoring in target.scorings()]
             running = [inference.sums(scorer, question, regressand) for scorer in scorers]
+            if question.tested and _can_split(data, splits, draws.half):
+                for sums in (sums for sums in running if isinstance(sums, RunningGuard)):
+                    halved = Scorer(sums.scorer.scoring, data, rows, fold, draws.half)
+                    sums.split = RunningContrasts(halved, question)
             cross_fits.append(CrossFit(draws, draw, period, target, problem, rows, running))
     return cross_fits
+
+
+def _can_split(data: Data, splits: Splits, half: Array) -> bool:
+    """Whether both halves of every fold have two rows or more, and every kind of outcome."""
+    strata, kinds = data.outcome.strata(), np.unique(data.outcome.strata()[data.weight > 0])
+    parts = (strata[test[half[test] == h]] for _, test in splits for h in (0, 1))
+    return all(len(part) > 1 and np.isin(kinds, part).all() for part in parts)
 
 
 def run_cross_fits(

@@ -14,6 +14,8 @@ from superlearner.engine import (
     EnsembleSpec,
     Regressand,
     StackingProblem,
+    degrees_of_freedom,
+    inflation,
     out_of_fold,
     random_stream,
     smooth_library,
@@ -61,6 +63,7 @@ class _TargetTests:
         is_risk = self._guards[0].scorer.scoring.family.kind == "binary"
         kind = "binary" if is_risk else family.kind
         self._response = Response(y, data.weight[self._rows], kind, totals)
+        self._inflation = inflation(degrees_of_freedom(data.groups, data.weight))
         self._encoded = EncodedColumns(data.table, self._rows, self._response)
 
     def _pooled(self, values: list[Array]) -> Array:
@@ -104,17 +107,25 @@ class _TargetTests:
         return [(part[:, ::2], part[:, 1::2]) for part in parts]
 
     def _test(self, row: int, candidates: Candidates, fitted: tuple[Array, Array]) -> None:
-        (model,) = self._question.rows[row].reduced or ()
+        (model,) = self._question.rows[row].reduced or {}
         held = [sums for one in self._draws if isinstance(sums := one.running[0], RunningGuard)]
         mean, halved = (self._pooled([sums.predictions[model][k] for sums in held]) for k in (0, 1))
         lines, regressands = candidates.lines(), candidates.regressands()
         test = ScoreTest(self._response, (mean, halved), lines, regressands, fitted)
         for directions, score in _best_scores(test, candidates.directions(fitted, mean)):
+            statistic, allowance = (part / self._inflation for part in score[:2])
             for guard in self._guards:
                 if guard.tests_mean:
-                    regret = guard.scorer.regret(score.mean, mean, self._kept)
-                    unit = max(regret or 0.0, 1e-300) / score.statistic**2
-                    found = Evidence(directions.name, *score[:3], directions.tries, unit)
+                    regret = guard.scorer.regret(score.after, score.before, self._kept)
+                    unit = max(regret or 0.0, 1e-300) / statistic**2
+                    found = Evidence(
+                        directions.name,
+                        statistic,
+                        allowance,
+                        score.dimensions,
+                        directions.tries,
+                        unit,
+                    )
                     guard.evidence[row].append(found)
 
 
@@ -124,7 +135,7 @@ def _best_scores(test: ScoreTest, tried: Iterator[Directions]) -> list[tuple[Dir
     for directions in tried:
         for score in test.scores(directions):
             key = directions.name, score.dimensions, directions.tries
-            strength = Evidence("", *score[:3], 1.0, 0.0).guarded
+            strength = score.statistic - score.allowance
             if score.statistic > 0 and (key not in best or strength > best[key][0]):
                 best[key] = strength, directions, score
     return [(directions, score) for _, directions, score in best.values()]

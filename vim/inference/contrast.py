@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtrc, chdtri, ndtri
 
 from superlearner.engine import Array
 from superlearner.measures import Estimate
-
-_MOVES = 6.0  # A score's bias, in units of its move, if errors fall like the root of the rows.
 
 
 class Margins(NamedTuple):
@@ -32,22 +31,30 @@ class Margins(NamedTuple):
 
 
 class Evidence(NamedTuple):
-    """One part of the score test: a chi-square's root, tested at one part in ``tries`` of the level.
+    """One part of the score test: a chi-square's root, given one part in ``tries`` of the level.
 
-    ``move`` is its change on halving the training rows, and ``unit`` the importance that each unit
-    of its square implies.
+    ``allowance`` is for its bias, and ``unit`` is the importance that each unit of its square
+    implies.
     """
 
     direction: str
     statistic: float
-    move: float
+    allowance: float
     dimensions: int
     tries: float
     unit: float
 
-    @property
-    def guarded(self) -> float:
-        return self.statistic - _MOVES * max(self.move, 0)
+    def p_value(self, margin: float = 0.0) -> float:
+        root = self.statistic - self.allowance - (max(margin, 0) / self.unit) ** 0.5
+        return min(self.tries * float(chdtrc(self.dimensions, max(root, 0) ** 2)), 1)
+
+    def limits(self, error: float) -> tuple[float, float]:
+        """The least and the most importance along this direction, at an ``error`` rate."""
+        low = self.statistic - self.allowance - chdtri(self.dimensions, error / self.tries) ** 0.5
+        # The largest of many useless directions is this large.
+        chance = (self.dimensions - 1 + 2 * np.log(max(self.tries / 10, 1))) ** 0.5
+        high = max(self.statistic - chance, 0) - ndtri(error / 2)
+        return self.unit * max(low, 0) ** 2, self.unit * high**2
 
 
 @dataclass(frozen=True)
@@ -66,8 +73,10 @@ class Contrast:
         The score test's, where it applies.
     regret : float, optional
         That of the full model of half the training rows, were the whole one right.
-    split : Estimate, optional
-        The difference with each side scored on its own half of the units.
+    split : Margins, optional
+        Those of the difference with each side scored on its own half of the units.
+    bounds : (float, float)
+        The range that the difference can have.
     """
 
     full: Estimate
@@ -78,7 +87,8 @@ class Contrast:
     margins: Margins | None = None
     evidence: tuple[Evidence, ...] = ()
     regret: float | None = None
-    split: Estimate | None = None
+    split: Margins | None = None
+    bounds: tuple[float, float] = (-np.inf, np.inf)
 
     @property
     def difference(self) -> Estimate:
@@ -96,6 +106,14 @@ def _total(estimates: Sequence[Estimate], coefficients: Sequence[float] | Array)
     return sum(terms[1:], terms[0])
 
 
+def _bounds(
+    contrasts: Sequence[Contrast], coefficients: Sequence[float] | Array
+) -> tuple[float, float]:
+    pairs = zip(contrasts, coefficients, strict=True)
+    ends = [sorted(c * end for end in one.bounds) for one, c in pairs if c] or [[0.0, 0.0]]
+    return float(sum(low for low, _ in ends)), float(sum(high for _, high in ends))
+
+
 def combination(
     contrasts: Sequence[Contrast], coefficients: Sequence[float] | Array, two_sided: bool = False
 ) -> Contrast:
@@ -108,6 +126,7 @@ def combination(
         float(np.linalg.norm(np.multiply([c.least_se for c in contrasts], coefficients))),
         two_sided or any(contrast.two_sided for contrast in contrasts),
         combination(gains, coefficients) if gains else None,
+        bounds=_bounds(contrasts, coefficients),
     )
 
 

@@ -14,8 +14,8 @@ from scipy.stats import rankdata
 from superlearner.engine import Array, Columns, Encoder, Table, correlations
 from vim.inference.score_test import Directions, Response, orthonormal
 
-# Parts of the test's level. With three quarters, lines keep 77% power where a regression has 80%.
-_LINES, _BENDS, _PRODUCTS = 0.75, 0.125, 0.125
+# Parts of the test's level. With four fifths, a line keeps 77% power where a regression has 80%.
+_LINES, _BENDS, _PRODUCTS = 0.8, 0.1, 0.1
 _LEADING = 3
 _MOST_JOINT, _MOST_PARTNERS = 30, 20
 _WAVES = np.arange(1, 7)
@@ -118,8 +118,8 @@ class Candidates:
         is_many = count > _MOST_JOINT / 3
         if is_joint:
             others = orthonormal(self.features[:, leading:])[:, : _MOST_JOINT - leading]
-            lines = (np.column_stack([one[:, :leading], others]) for one in (whole, halved))
-            yield Directions("line", *lines, (1 + is_many) / _LINES)
+            first, second = (np.column_stack([one[:, :leading], others]) for one in (whole, halved))
+            yield Directions("line", first, second, (1 + is_many) / _LINES)
         if is_many or not is_joint:
             tries = count * (1 + is_joint) / _LINES
             yield Directions("line", whole[:, :leading], halved[:, :leading], tries, False)
@@ -134,8 +134,8 @@ class Candidates:
         tries = (self.rest.shape[1] + count) * own.shape[1] * count / leading / _PRODUCTS
         for k in range(own.shape[1]):
             others = np.column_stack([partners, _tamed(whole[:, k + 1 : leading])])
-            products = (_tamed(one[:, [k]]) * others for one in (whole, halved))
-            yield Directions("product", *products, tries, False)
+            first, second = (_tamed(one[:, [k]]) * others for one in (whole, halved))
+            yield Directions("product", first, second, tries, False)
 
     def _partners(self) -> Array:
         """The rest; of many, those whose product with a leading feature is nearest the outcome."""

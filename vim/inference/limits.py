@@ -1,6 +1,7 @@
 """From margins to limits and p-values, for one row or allowing for several."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from superlearner.engine import (
 )
 from superlearner.measures import Estimate
 from vim.inference.base import Inference
-from vim.inference.contrast import Contrast
+from vim.inference.contrast import Contrast, Margins
 
 ADJUSTMENTS = ("holm", "bh", "simultaneous")
 _DRAWS = 20_000
@@ -37,7 +38,7 @@ def infer(
     if not np.isfinite(margin):
         raise ValueError(f"margin must be a finite number, not {margin!r}.")
     rows = [inference.margins(contrast, df) for contrast in contrasts]
-    estimate, se, below, _, shrinkage = np.array(rows).T
+    estimate, se, below, _, shrinkage, tails = np.array(rows).T
     two_sided = np.array([contrast.two_sided for contrast in contrasts])
     # Two-sided rows test a size of at most the margin, in either direction.
     excess = (
@@ -50,23 +51,30 @@ def infer(
         statistic = np.where(se > 0, excess / se, np.where(excess > 0, np.inf, -np.inf))
     if margin >= 0:  # Identical predictors are no evidence at all.
         statistic[[_is_zero(contrast.difference) for contrast in contrasts]] = -np.inf
-    p_value = np.minimum(stats.t.sf(statistic, df) * (1 + two_sided), 1)
+    is_doubled = two_sided | (tails == 2)
+    own_p = np.minimum(stats.t.sf(statistic, df) * (1 + is_doubled), 1)
+    score_p = np.array([_score_p(contrast, margin) for contrast in contrasts])
+    p_value = np.minimum(own_p, score_p)
 
     critical = critical_value(level, df)
+    error = (1 - level) / (len(se) if adjust in ("holm", "simultaneous") else 1)
     if adjust == "simultaneous":
         draws = _joint_draws(contrasts, se / inflation(df), df)
         critical = max(critical, float(np.quantile(np.abs(draws).max(axis=1), level)))
-        largest = np.sort(np.where(two_sided, np.abs(draws), draws).max(axis=1))
+        largest = np.sort(np.where(is_doubled, np.abs(draws), draws).max(axis=1))
         joint = (1 + _DRAWS - np.searchsorted(largest, statistic)) / (1 + _DRAWS)
-        p_value = np.clip(joint, p_value, np.minimum(p_value * len(se), 1))
+        p_value = np.minimum(
+            np.clip(joint, own_p, own_p * len(se)), np.minimum(score_p * len(se), 1)
+        )
     elif adjust == "holm":
-        critical = critical_value(1 - (1 - level) / len(se), df)
+        critical = critical_value(1 - error, df)
         order = np.argsort(p_value)
         stepped = np.maximum.accumulate(p_value[order] * np.arange(len(se), 0, -1))
         p_value[order] = np.minimum(stepped, 1)
     elif adjust == "bh":
         p_value = stats.false_discovery_control(p_value)
-    low, high = np.array([row.limits(critical) for row in rows]).T
+    pairs = zip(contrasts, rows, strict=True)
+    low, high = np.array([_limits(one, row, critical, error) for one, row in pairs]).T
     return pd.DataFrame(
         {
             "estimate": estimate,
@@ -76,6 +84,53 @@ def infer(
             "p_value": p_value if inference.has_test else np.nan,
         }
     )
+
+
+def _score_p(contrast: Contrast, margin: float) -> float:
+    return min((one.p_value(margin) for one in contrast.evidence), default=1.0)
+
+
+def _limits(
+    contrast: Contrast, margins: Margins, critical: float, error: float
+) -> tuple[float, float]:
+    """Each is the larger of the contrast's and the score test's, within the measure's range."""
+    limits = [margins.limits(critical), *(one.limits(error) for one in contrast.evidence)]
+    low, high = np.clip(np.max(limits, axis=0), *contrast.bounds)
+    return low, high
+
+
+def inner_workings(
+    contrasts: Sequence[Contrast], inference: Inference, df: float, level: float, margin: float
+) -> pd.DataFrame:
+    """A guarded row's allowances, its p-value without them, and its sample-split interval."""
+    rows = [inference.margins(contrast, df) for contrast in contrasts]
+    bare = [
+        replace(
+            one,
+            margins=row._replace(below=0.0, shrinkage=1.0),
+            evidence=tuple(part._replace(allowance=0.0) for part in one.evidence),
+        )
+        for one, row in zip(contrasts, rows, strict=True)
+    ]
+    table = pd.DataFrame(
+        {
+            "p_unadjusted": infer(contrasts, inference, df, level, margin)["p_value"],
+            "p_no_allowance": infer(bare, inference, df, level, margin)["p_value"],
+            "allowance_low": [row.below for row in rows],
+            "allowance_high": [row.above for row in rows],
+        }
+    )
+    if any(one.evidence for one in contrasts):
+        best = [
+            min(one.evidence, key=lambda part: (part.p_value(), part.tries), default=None)
+            for one in contrasts
+        ]
+        table["direction"] = [part and part.direction for part in best]
+        table["score_allowance"] = [part.allowance if part else np.nan for part in best]
+    halved = [Contrast(one.full, one.reduced, margins=one.split) for one in contrasts if one.split]
+    if len(halved) == len(contrasts):
+        table = table.join(infer(halved, inference, df, level, margin).add_prefix("split_"))
+    return table
 
 
 def _is_zero(difference: Estimate) -> bool:
@@ -103,6 +158,6 @@ def side_interval(
     side: Contrast, inference: Inference, df: float, level: float, bounds: tuple[float, float]
 ) -> tuple[float, float]:
     """An interval for one side's best possible predictiveness, inside the measure's range."""
-    value, se, _, above, _ = inference.margins(side, df)
+    value, se, _, above, *_ = inference.margins(side, df)
     low, high = bounded_interval(value, critical_value(level, df) * se, bounds)
     return low, min(high + above, bounds[1])

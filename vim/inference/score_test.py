@@ -16,6 +16,7 @@ from superlearner.engine import Array
 
 _NEGLIGIBLE = 1e-9  # Of a column's sum of squares: what is left of it is rounding.
 _LEAST_PROBABILITY = 1e-4
+_MOVES = 4.0  # A score's bias, in units of its move on halving the training rows.
 _CLEAR = 2  # Standard errors.
 
 
@@ -34,12 +35,13 @@ class Directions(NamedTuple):
 
 
 class Score(NamedTuple):
-    """The root of a chi-square, what halving the training rows moves it by, and the mean implied."""
+    """A chi-square's root, an allowance for its bias, and the change in the mean."""
 
     statistic: float
-    move: float
+    allowance: float
     dimensions: int
-    mean: Array
+    before: Array
+    after: Array
 
 
 @dataclass(frozen=True)
@@ -70,13 +72,24 @@ class Response:
             return np.exp(self.link(mean))[:, 0]
         return np.maximum(mean * (1 - mean), _LEAST_PROBABILITY).mean(axis=1)
 
+    def mean(self, link: Array) -> Array:
+        if self.kind == "continuous":
+            return link
+        if self.kind == "count":
+            return np.exp(np.minimum(link, np.log(2 * self.y.max())))
+        return expit(link) if self.kind == "binary" else softmax(link, axis=1)
+
     def shifted(self, mean: Array, shift: Array) -> Array:
         """The mean, moved by about ``shift`` times its variance."""
-        if self.kind in ("continuous", "count"):
-            return np.maximum(mean * (1 + shift), 0) if self.kind == "count" else mean + shift
-        if self.kind == "binary":
-            return expit(self.link(mean) + shift)
-        return softmax(self.link(mean) + shift * (1 - 1 / mean.shape[1]), axis=1)
+        if self.kind == "count":
+            return np.maximum(mean * (1 + shift), 0)
+        outputs = mean.shape[1]
+        return self.mean(self.link(mean) + shift * (1 - (outputs > 1) / outputs))
+
+    def products(self, directions: Array, residuals: Array) -> Array:
+        """Each unit's sum of each direction times each residual."""
+        terms = (directions[:, :, None] * residuals[:, None]).reshape(len(directions), -1)
+        return terms if self.totals is None else self.totals @ terms
 
 
 class Adjustment:
@@ -99,7 +112,7 @@ class Adjustment:
     def is_improved(self, targets: Array, predictions: Array) -> Array:
         """For each column, whether its prediction clearly knows more than these adjusters.
 
-        If it does not, what is left of it mirrors its own fold's noise, and must not be adjusted for.
+        If it does not, what is left of it mirrors its own fold's noise, and must not be removed.
         """
         terms = self.of(targets) * self.of(predictions)
         return terms.sum(axis=0) > _CLEAR * np.linalg.norm(terms, axis=0) + 1e-9
@@ -143,6 +156,10 @@ class ScoreTest:
                 )
                 for link, own in zip(links, fitted, strict=True)
             )
+        else:  # The lines are as good as the ensemble, and do not move with the folds.
+            link = links[0] - linear.of(links[0]) / linear.root
+            self._mean = response.mean(link)
+            working = [(response.y - self._mean) / variance[:, None]] * 2
         self._left = self._whole.of(working[0])
         # The classes' residuals sum to zero, so one fewer contrasts hold them all.
         outputs = response.y.shape[1]
@@ -164,21 +181,26 @@ class ScoreTest:
 
     def _score(self, values: Array, change: Array) -> Score:
         response = self._response
-        total, move = (values.T @ self._residuals).ravel(), (change.T @ self._change).ravel()
-        terms = (values[:, :, None] * self._errors[:, None]).reshape(len(values), -1)
-        terms = terms if response.totals is None else response.totals @ terms
+        total = (values.T @ self._residuals).ravel()
+        terms, moves = (
+            response.products(values, self._errors),
+            response.products(change, self._change),
+        )
         variances = [terms.T @ terms]
         if response.totals is None:
-            # The observed variance misleads where events are few, and the model's where it is wrong.
+            # The observed variance misleads with few events, and the model's if it is wrong.
             variances.append(np.kron((values.T * response.weight) @ values, self._spread))
         found = []
         for variance in variances:
             inverse, rank = _inverse(variance)
             statistic = float(max(total @ inverse @ total, 0) ** 0.5)
-            found.append((statistic, float(total @ inverse @ move / (statistic or 1)), rank))
+            along = moves @ (inverse @ total) / (statistic or 1)
+            # One standard error is taken off, so that chance alone costs no power.
+            move = float(max(along.sum() - np.linalg.norm(along), 0))
+            found.append((statistic, _MOVES * move, rank))
         slopes = _inverse(values.T @ values)[0] @ values.T @ self._left
         shift = values @ slopes / self._whole.root
-        return Score(*min(found), response.shifted(self._mean, shift))
+        return Score(*min(found), self._mean, response.shifted(self._mean, shift))
 
 
 def _powers(means: Array) -> Array:

@@ -84,8 +84,8 @@ class Scorer:
         """The measure's regret, on all the scored rows or on some ``positions`` among them."""
         side, sample = self._sides[0], self.sample
         if positions is not None and len(positions) < len(side.rows):
-            parts = (sample.y, sample.weight, sample.fold)
-            sample = Sample(*(part[positions] for part in parts), sample.family, sample.centre)
+            y, weight, fold = (part[positions] for part in (sample.y, sample.weight, sample.fold))
+            sample = Sample(y, weight, fold, sample.family, sample.centre)
         return self.measure.regret(sample, self._own(side, mean), self._own(side, prediction))
 
     def warning(self, prediction: Array) -> str | None:

@@ -11,6 +11,7 @@ import pandas as pd
 from superlearner import LearnerWarning
 from superlearner.engine import degrees_of_freedom
 from vim.estimands.questions import Question
+from vim.inference.base import SampleSplit
 from vim.inference.contrast import Contrast, combination
 from vim.inference.kinds import read_inference
 from vim.inference.limits import infer
@@ -43,6 +44,12 @@ def conclude(
         degrees_of_freedom(study.data.groups, study.within(period).weight)
         for period in study.periods
     )
+    halved: list[Any] = [(period, getattr(sums, "split", None)) for period, sums in running]
+    if all(sums for _, sums in halved):
+        splits = (
+            SampleSplit().margins(_pooled(own), df) for own in _gather(study, question, halved)[1]
+        )
+        contrasts = [replace(one, split=own) for one, own in zip(contrasts, splits, strict=True)]
     details = pd.DataFrame(index=keys.index)
     if isinstance(study.data, Sampled):
         findings.notes[:0] = study.data.notes

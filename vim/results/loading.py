@@ -58,9 +58,12 @@ def load(path: FilePath) -> Result:
     readers: dict[str, Any] = {record.tag: record.build for record in records}
     with reporting_damage(path):
         if document["version"] > 1:
-            return decode(document["result"], readers, arrays)
+            result = decode(document["result"], readers, arrays)
+            result.settings |= {"first_guard": True} if document["version"] == 2 else {}
+            return result
         readers |= {"Estimate": dict, "Contrast": _contrast_of_format_1}
         result, table = decode([document["result"], document["table"]], readers, arrays)
+        result.settings["first_guard"] = True
         if (method := result.settings.get("method")) in _METHODS_OF_FORMAT_1:
             result.settings["method"] = _METHODS_OF_FORMAT_1[method]
         rows = zip(result.contrasts, result.keys["measure"], table, strict=True)
@@ -84,16 +87,16 @@ def _contrast_of_format_1(fields: dict[str, Any]) -> Contrast:
 def _as_saved(
     result: Result, row: Contrast, measure: str, estimate: float, se: float, low: float, high: float
 ) -> Contrast:
-    """Format 1 kept the 95% limits alone. These are the margins nearest today's that give them."""
+    """Format 1 kept the 95% limits alone. These margins, nearest its rule's, give them."""
     width = critical_value(0.95, result.df) * se
-    today = result.rule.margins(row, result.df)
+    own = result.rule.margins(row, result.df)
     if row.reduced is None:
         bounds = result.scales[measure].bounds
         usual = bounded_interval(estimate, width, bounds)[1]
-        above = today.above if high == bounds[1] <= usual + today.above else high - usual
+        above = own.above if high == bounds[1] <= usual + own.above else high - usual
         return replace(row, margins=Margins(estimate, se, above=above))
-    below, shrinkage = estimate - width - low, today.shrinkage
+    below, shrinkage = estimate - width - low, own.shrinkage
     if low > 0:
-        below = min(below, today.below)
+        below = min(below, own.below)
         shrinkage = low / (estimate - width - below)
     return replace(row, margins=Margins(estimate, se, below, high - estimate - width, shrinkage))

@@ -126,7 +126,7 @@ def _inference(result: Estimates, level: float, margin: float, adjust: str | Non
     found += result.rule.sentences(result.contrasts)
     tested = compared and result.rule.has_test
     if tested:
-        found.append(f"P-values test, one-sided, that importance exceeds {margin:g}.")
+        found.append(f"P-values test that importance exceeds {margin:g}.")
     if tested and "time" in result.settings:
         found.append("Those of slopes and intercepts are two-sided.")
     if adjust is not None:

@@ -5,18 +5,23 @@ from typing import Any
 
 from superlearner.engine import Encoding, FilePath, Record, write_archive
 from superlearner.measures import Estimate
-from vim.inference.contrast import Contrast, Margins
+from vim.inference.contrast import Contrast, Evidence, Margins
 from vim.results.tables import Estimates, Scale
 
-RESULT_KIND, RESULT_FORMAT = "vim.Result", 2
+RESULT_KIND, RESULT_FORMAT = "vim.Result", 3
 RESULT_FIELDS = (
     "keys contrasts scales inference df description settings details warnings notes predictions "
     "weights failures versions"
 )
 RESULT_PARTS = [
     Record("Estimate", Estimate, "value contributions sampling"),
-    Record("Contrast", Contrast, "full reduced least_se two_sided gains margins"),
-    Record("Margins", Margins, "estimate se below above shrinkage"),
+    Record(
+        "Contrast",
+        Contrast,
+        "full reduced least_se two_sided gains margins evidence regret split bounds",
+    ),
+    Record("Evidence", Evidence, "direction statistic allowance dimensions tries unit"),
+    Record("Margins", Margins, "estimate se below above shrinkage tails"),
     Record("Scale", Scale, "title bounds"),
 ]
 

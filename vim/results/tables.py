@@ -14,8 +14,10 @@ from superlearner.engine import Panels, forest, listed, versions
 from vim.estimands.trajectory import Clock
 from vim.inference.base import Inference
 from vim.inference.contrast import Contrast, comparison
+from vim.inference.guarded import Guarded
 from vim.inference.kinds import INFERENCES
-from vim.inference.limits import infer, side_interval
+from vim.inference.limits import infer, inner_workings, side_interval
+from vim.results.first_guard import FirstGuard
 from vim.results.trajectory_plot import draw_trajectories
 
 _SHOWN_ROWS = 60
@@ -51,7 +53,8 @@ class Estimates:
     @property
     def rule(self) -> Inference:
         """The object for the kind of ``inference``."""
-        return INFERENCES[self.inference]
+        is_first = self.inference == "guarded" and self.settings.get("first_guard")
+        return FirstGuard() if is_first else INFERENCES[self.inference]
 
     def to_frame(
         self,
@@ -74,18 +77,22 @@ class Estimates:
         details : bool
             Add intervals for ``full`` and ``reduced``; with repeats, the ``spread`` (standard
             deviation) of the estimate between draws of the folds; and for Shapley values, the
-            ``sampling_share`` of the variance that is due to sampling subsets.
+            ``sampling_share`` of the variance that is due to sampling subsets. Guarded results
+            also show their allowances for bias, p-values without those and without ``adjust``, the
+            score test's strongest ``direction``, and the sample-split interval of the same fits.
 
         Returns
         -------
         DataFrame
-            ``estimate``, ``se``, ``ci_low``, ``ci_high`` and a one-sided ``p_value`` for each row.
+            ``estimate``, ``se``, ``ci_low``, ``ci_high`` and a ``p_value`` for each row.
         """
         table = self._table(self.keys, self.contrasts, level, margin, adjust)
         if not details:
             return table
         for side in ("full", "reduced") if "full" in table else ():
             table[[f"{side}_low", f"{side}_high"]] = self._side_intervals(side, level)
+        if "full" in table and type(self.rule) is Guarded:
+            table = table.join(inner_workings(self.contrasts, self.rule, self.df, level, margin))
         return pd.concat([table, self.details], axis=1)
 
     def _table(
