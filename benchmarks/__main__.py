@@ -4,8 +4,9 @@ import subprocess
 import sys
 
 COMMANDS = (
-    "ensembles --contenders default sklearn --force",
+    "ensembles --contenders catboost default --tables held_out --force",
     "ensembles --contenders default --report",
+    "simple_models",
     "features",
     "overhead stacking",
     "overhead one-row",
