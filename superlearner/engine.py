@@ -37,6 +37,7 @@ from superlearner.data.folds import (
     make_splits,
     require_room,
     require_spread,
+    splits_of,
     stratum_units,
     validated_rows,
 )

@@ -1,7 +1,7 @@
 """The default test's power and level, beside the regression that a user would run.
 
-These designs were written after the test's constants were fixed. Those named "pcm" come from
-Lundborg, Kim, Shah and Samworth (2024). In each, the last column is the feature in question.
+These designs were written after the test's constants were fixed, but "pcm_interacting_0" then led
+to one more allowance. Those named "pcm" come from Lundborg, Kim, Shah and Samworth (2024).
 """
 
 from collections.abc import Callable

@@ -19,6 +19,8 @@ from superlearner.engine import (
     out_of_fold,
     random_stream,
     smooth_library,
+    splits_of,
+    validated_rows,
 )
 from superlearner.learners import Boosting, Kernel
 from vim.estimands.questions import Question
@@ -89,6 +91,11 @@ class _TargetTests:
         first, data = self._draws[0], self._study.data
         spec, weight = EnsembleSpec.of(_LIBRARY, CONTINUOUS), np.zeros(len(data))
         weight[self._rows] = self._response.weight
+        # Given splits need not partition the rows, but their validation folds do.
+        fold = validated_rows(first.problem.splits)[1][self._kept]
+        parts = splits_of(fold if fold.any() else first.draws.half[self._rows])
+        splits = [(self._rows[train], self._rows[test]) for train, test in parts]
+        order = np.argsort(validated_rows(parts)[0])
         regressands = [own.regressands() for own in candidates]
         problems = []
         for values, rest in zip(regressands, rests, strict=True):
@@ -96,15 +103,13 @@ class _TargetTests:
                 y = np.zeros(len(data))
                 y[self._rows] = column
                 regressand = Regressand(CONTINUOUS, y, weight)
-                whole = StackingProblem(
-                    spec, regressand, first.problem.splits, [rest], first.problem.seed
-                )
+                whole = StackingProblem(spec, regressand, splits, [rest], first.problem.seed)
                 problems += [whole, *Guarded().extra_fits(whole, first.draws.half)]
         fits = out_of_fold(data, problems, self._study.runtime) if problems else iter(())
-        found = [np.concatenate(stacked.predictions)[self._kept, 0] for *_, stacked in fits]
+        found = [np.concatenate(stacked.predictions)[order, 0] for *_, stacked in fits]
         columns = np.array(found).reshape(-1, len(self._rows)).T
-        parts = np.split(columns, 2 * np.cumsum([own.shape[1] for own in regressands])[:-1], axis=1)
-        return [(part[:, ::2], part[:, 1::2]) for part in parts]
+        pairs = np.split(columns, 2 * np.cumsum([own.shape[1] for own in regressands])[:-1], axis=1)
+        return [(part[:, ::2], part[:, 1::2]) for part in pairs]
 
     def _test(self, row: int, candidates: Candidates, fitted: tuple[Array, Array]) -> None:
         (model,) = self._question.rows[row].reduced or {}

@@ -44,6 +44,11 @@ class Evidence(NamedTuple):
     tries: float
     unit: float
 
+    @property
+    def disowned(self) -> float:
+        """The apparent importance that the allowance puts down to bias."""
+        return self.unit * (self.statistic**2 - max(self.statistic - self.allowance, 0) ** 2)
+
     def p_value(self, margin: float = 0.0) -> float:
         root = self.statistic - self.allowance - (max(margin, 0) / self.unit) ** 0.5
         return min(self.tries * float(chdtrc(self.dimensions, max(root, 0) ** 2)), 1)

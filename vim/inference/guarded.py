@@ -44,7 +44,7 @@ class Guarded(Inference):
             unlikeness = min(row_variance(difference) / unpaired, 1) if unpaired else 0.0
             variance += 2 * _FLOOR**2 * unpaired + unlikeness * row_variance(gain)
             variance = max(variance, contrast.least_se**2)
-            below = _GAINS * max(-gain.value, 0)
+            below = max([_GAINS * -gain.value, 0, *(one.disowned for one in contrast.evidence)])
             if difference.value > 0:
                 shortfall = _GAINS * unlikeness * max(gains.reduced.value, 0)
                 shrinkage = max(1 - shortfall / difference.value, 0.5)
