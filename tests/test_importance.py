@@ -1,5 +1,6 @@
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -61,13 +62,16 @@ def test_the_guard_matches_a_naive_computation():
     result = vim.importance(X, y, ["x1"], measure="mse", **LINE)
     fold, half = result.predictions["fold"], result.predictions["half"]
 
-    def errors(columns, halved):
+    def residuals(columns, halved):
         predictions = np.empty(200)
         for k in range(5):
             train = (fold != k) & ((half == k % 2) | (not halved))
             fitted = LinearRegression().fit(X.loc[train, columns], y[train])
             predictions[fold == k] = fitted.predict(X.loc[fold == k, columns])
-        return (y - predictions).to_numpy() ** 2
+        return (y - predictions).to_numpy()
+
+    def errors(columns, halved):
+        return residuals(columns, halved) ** 2
 
     sets = (list(X), ["x0", "x2", "x3"])
     full, reduced = (errors(columns, False) for columns in sets)
@@ -81,7 +85,9 @@ def test_the_guard_matches_a_naive_computation():
     unlikeness = np.var(reduced - full) / (full.var() + reduced.var())
     low = estimate - 1.959964 * se - 1.25 * max(gain_reduced - gain_full, 0)
     low *= 1 - 1.25 * unlikeness * gain_reduced / estimate
-    high = estimate + 1.959964 * se + 1.25 * gain_full
+    whole, halved = (residuals(sets[0], flag) for flag in (False, True))
+    high = estimate + 1.959964 * se + 0.75 * np.mean((whole - halved) ** 2)
+    result.contrasts = [replace(result.contrasts[0], evidence=())]  # It has tests of its own.
     table = result.to_frame()
     assert list(table) == COLUMNS
     assert_allclose(

@@ -54,8 +54,10 @@ def result():
 
 @pytest.mark.parametrize("level", [0.5, 0.9, 0.999])
 def test_the_p_value_inverts_the_lower_limit(result, level):
-    for row, low in enumerate(result.to_frame(level)["ci_low"]):
-        assert result.to_frame(margin=low)["p_value"][row] == pytest.approx((1 - level) / 2)
+    lows = result.to_frame(level)["ci_low"]
+    assert (lows > 0).sum() >= 2
+    for row, low in lows[lows > 0].items():
+        assert result.to_frame(margin=low)["p_value"][row] == pytest.approx(1 - level)
 
 
 def test_adjustments_follow_their_definitions(result):
@@ -65,7 +67,9 @@ def test_adjustments_follow_their_definitions(result):
     bh = [min(1, min(q * 6 / (p <= q).sum() for q in p[p >= own])) for own in p]
     assert_allclose(result.to_frame(adjust="holm")["p_value"], holm)
     assert_allclose(result.to_frame(adjust="bh")["p_value"], bh)
-    joint = result.to_frame(adjust="simultaneous")
+    # The score test's limits follow Bonferroni's rule, so set them aside.
+    result = replace(result, contrasts=[replace(one, evidence=()) for one in result.contrasts])
+    plain, joint = result.to_frame(), result.to_frame(adjust="simultaneous")
     assert_allclose(
         (joint["ci_high"] - plain["ci_high"]) / plain["se"] + 1.96,
         stats.norm.isf(0.025 / 6),
@@ -184,8 +188,8 @@ def test_under_weights_the_guard_allows_for_the_noise_of_training():
     steady = replace(gains, full=Estimate(gains.full.value), reduced=Estimate(gains.reduced.value))
     result.contrasts = [replace(contrast, gains=steady)]
     plain = result.to_frame().iloc[0]
-    assert row["ci_high"] - plain["ci_high"] == pytest.approx(noise)
-    assert 0 < row["ci_low"] < plain["ci_low"] and row["p_value"] == plain["p_value"]
+    assert row["se"] ** 2 - plain["se"] ** 2 == pytest.approx(noise**2)
+    assert 0 < row["ci_low"] < plain["ci_low"]
 
 
 def test_nearly_equal_weights_give_nearly_the_unweighted_intervals(result):

@@ -72,7 +72,7 @@ def test_the_table_is_not_sent_with_every_task(cluster, monkeypatch):
     )
     with joblib.parallel_config(backend="dask"):
         vim.importance(*linear_data(), learner=Ridge(), repeats=3)
-    assert 1 <= len(sent) <= 2  # For 30 tasks.
+    assert 1 <= len(sent) <= 4  # For 30 tasks, and then 80 for the score tests.
 
 
 def test_only_a_long_run_announces_its_size(capsys, monkeypatch):

@@ -125,8 +125,8 @@ def test_a_pickled_array_is_never_loaded(saved):
 
 
 def test_a_newer_format_asks_for_an_upgrade(saved):
-    with pytest.raises(ValueError, match="format 3.*Upgrade"):
-        vim.load(rewritten(saved, lambda document, _: document.update(version=3)))
+    with pytest.raises(ValueError, match="format 4.*Upgrade"):
+        vim.load(rewritten(saved, lambda document, _: document.update(version=4)))
 
 
 def test_a_saved_table_outlives_a_change_in_how_intervals_are_made(tmp_path, monkeypatch):

@@ -209,7 +209,10 @@ def test_leave_out_importance_comes_from_the_same_fits(tmp_path):
     result = vim.shapley(X, y, max_subsets=22, measure=["r2", "mse"], **QUICK)
     expected = vim.importance(X, y, measure=["r2", "mse"], **QUICK).to_frame(0.9)
     result.save(tmp_path / "result")
-    pd.testing.assert_frame_equal(vim.load(tmp_path / "result").leave_out(0.9), expected)
+    found = vim.load(tmp_path / "result").leave_out(0.9)
+    pd.testing.assert_frame_equal(found, result.leave_out(0.9))
+    tested = ["ci_low", "ci_high", "p_value"]  # Only importance has the score test.
+    pd.testing.assert_frame_equal(found.drop(columns=tested), expected.drop(columns=tested))
     assert list(result.predictions) == ["fold", "half", "all features"]
 
 

@@ -105,7 +105,7 @@ def test_the_default_is_the_c_index_and_finds_the_features_that_matter():
     table = vim.importance(X, y, ["a", "noise"], n_jobs=1).to_frame()
     assert set(table["measure"]) == {"c_index"}
     assert_allclose(table["horizon"], np.quantile(y["time"][y["event"]], 0.9), rtol=0.03)
-    assert table["p_value"][0] < 0.001 and table["ci_low"][1] < 0 < table["ci_high"][1]
+    assert table["p_value"][0] < 0.001 and table["ci_low"][1] == 0 < table["ci_high"][1]
 
 
 def test_a_validation_folds_outcomes_do_not_reach_its_predictions():

@@ -64,7 +64,10 @@ def summarise(rows: pd.DataFrame) -> pd.DataFrame:
     rows = rows.assign(
         bias=rows["estimate"] - rows["truth"],
         width=rows["ci_high"] - rows["ci_low"],
-        coverage=(rows["ci_low"] <= rows["truth"]) & (rows["truth"] <= rows["ci_high"]),
+        coverage=rows["truth"]
+        .between(rows["ci_low"], rows["ci_high"])
+        .where(rows["ci_low"].notna())
+        .astype(float),
         rejection=(rows["p_value"].astype(float) < 0.05)
         .where(rows["p_value"].notna())
         .astype(float),

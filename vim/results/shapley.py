@@ -63,6 +63,8 @@ class ShapleyResult(Result):
     ) -> pd.DataFrame:
         """What is lost by leaving each player out of them all, as a table like ``to_frame``.
 
+        Its tests are those of the contrast. :func:`vim.importance` adds the stronger score test.
+
         Parameters
         ----------
         level, margin, adjust
