@@ -93,7 +93,8 @@ def importance(
         Draws of the folds to average: by default one, or three under 150 rows or 60 events.
     inference : {"guarded", "split", "paired"}, default="guarded"
         ``"split"`` is the published sample splitting. ``"paired"`` suits only features known to
-        matter. ``"guarded"`` keeps the pairing, and allows for what learners have yet to learn.
+        matter. ``"guarded"`` keeps the pairing, allows for what learners have yet to learn, and
+        adds a score test.
     n_jobs : int, default=-1
         The most workers to use. It never changes a result.
     random_state : int, default=0
