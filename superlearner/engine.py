@@ -51,7 +51,7 @@ from superlearner.data.inputs import (
     Seed,
     Values,
 )
-from superlearner.data.outcome import BINARY, CONTINUOUS, Family, Outcome, read_outcome
+from superlearner.data.outcome import BINARY, CONTINUOUS, Outcome, read_outcome
 from superlearner.data.reading.columns import Reader, as_flags, read_column
 from superlearner.data.reading.containers import as_pandas
 from superlearner.data.reading.dates import from_days, resembles_date

@@ -75,7 +75,8 @@ def plan_cross_fits(
 
 def _can_split(data: Data, splits: Splits, half: Array) -> bool:
     """Whether both halves of every fold have two rows or more, and every kind of outcome."""
-    strata, kinds = data.outcome.strata(), np.unique(data.outcome.strata()[data.weight > 0])
+    strata = data.outcome.strata()
+    kinds = np.unique(strata[data.weight > 0])
     parts = (strata[test[half[test] == h]] for _, test in splits for h in (0, 1))
     return all(len(part) > 1 and np.isin(kinds, part).all() for part in parts)
 

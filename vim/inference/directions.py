@@ -12,14 +12,13 @@ import numpy as np
 from scipy.stats import rankdata
 
 from superlearner.engine import Array, Columns, Encoder, Table, correlations
-from vim.inference.score_test import Directions, Response, orthonormal
+from vim.inference.score_test import Directions, Response, orthonormal, standardised, tamed
 
 # Parts of the test's level. With four fifths, a line keeps 77% power where a regression has 80%.
 _LINES, _BENDS, _PRODUCTS = 0.8, 0.1, 0.1
 _LEADING = 3
 _MOST_JOINT, _MOST_PARTNERS = 30, 20
 _WAVES = np.arange(1, 7)
-_TAMED = 4  # Standard deviations.
 _MOST_COLUMNS, _MOST_CELLS = 1000, 20_000_000
 
 
@@ -51,16 +50,7 @@ class EncodedColumns:
         encoder = Encoder(self.table, positions, values, np.zeros((len(values), 1)), weight)
         encoded = encoder.transform(values)
         varies = encoder.linear & (encoded.min(axis=1) < encoded.max(axis=1))
-        return _standardised(encoded[varies].T.astype(float)), encoder.source[varies]
-
-
-def _standardised(columns: Array) -> Array:
-    columns = columns - columns.mean(axis=0)
-    return columns / (np.sqrt(np.mean(columns**2, axis=0)) + 1e-300)
-
-
-def _tamed(columns: Array) -> Array:
-    return np.clip(columns, -_TAMED, _TAMED)
+        return standardised(encoded[varies].T.astype(float)), encoder.source[varies]
 
 
 def _can_bend(column: Array) -> bool:
@@ -76,13 +66,14 @@ class Candidates:
 
     def __init__(self, encoded: EncodedColumns, features: Columns, rest: Columns) -> None:
         self._response = encoded.response
-        self.features, sources = encoded.of(tuple(c for c in features if c not in set(rest)))
+        others = set(rest)
+        self.features, sources = encoded.of(tuple(c for c in features if c not in others))
         self.rest = encoded.of(rest)[0]
         self._count = self.features.shape[1] + max(len(features) - len(set(sources)), 0)
         self.is_wide = self.rest.shape[1] > min(len(self.rest) / 2, _MOST_COLUMNS / 2)
-        y = _standardised(self._response.y)
+        y = standardised(self._response.y)
         nearness = ((self.features.T @ y) ** 2).sum(axis=1)
-        nearness += ((_standardised(_tamed(self.features) ** 2).T @ y) ** 2).sum(axis=1)
+        nearness += ((standardised(tamed(self.features) ** 2).T @ y) ** 2).sum(axis=1)
         self.features = self.features[:, np.argsort(-nearness, kind="stable")]
         self.leading = self.features[:, :_LEADING]
 
@@ -91,14 +82,14 @@ class Candidates:
         if self.is_wide or not self.rest.size:
             return self.leading[:, :0]
         bent = [_can_bend(column) for column in self.leading.T]
-        return np.column_stack([self.leading, _tamed(self.leading[:, bent]) ** 2])
+        return np.column_stack([self.leading, tamed(self.leading[:, bent]) ** 2])
 
     def lines(self) -> Array:
         """Of too many columns, those that clearly predict the features, and the outcome's best."""
         if not self.is_wide:
             return self.rest
         rows, width = self.rest.shape
-        targets = np.column_stack([self.leading, _standardised(self._response.y)])
+        targets = np.column_stack([self.leading, standardised(self._response.y)])
         chi_square = (self.rest.T @ targets) ** 2 / rows
         best = np.argsort(-chi_square, axis=0, kind="stable")[: max(rows // 20, 1)]
         is_clear = np.take_along_axis(chi_square, best, axis=0) > 2 * np.log(width)
@@ -110,7 +101,7 @@ class Candidates:
         if not width:
             return
         bent = self.leading[:, [_can_bend(column) for column in self.leading.T]]
-        own = np.column_stack([self.leading, _tamed(bent) ** 2])
+        own = np.column_stack([self.leading, tamed(bent) ** 2])
         whole, halved = (own - (one if one.size else own.mean(axis=0)) for one in fitted)
 
         # Among too many other columns, only the leading features are adjusted well enough.
@@ -130,11 +121,11 @@ class Candidates:
             waves = np.cos(np.pi * np.outer((rankdata(column) - 0.5) / len(column), _WAVES))
             yield Directions("bend", waves, waves, tries)
 
-        partners = _tamed(np.column_stack([self._partners(), _standardised(mean[:, :1])]))
+        partners = tamed(np.column_stack([self._partners(), standardised(mean[:, :1])]))
         tries = (self.rest.shape[1] + count) * own.shape[1] * count / leading / _PRODUCTS
         for k in range(own.shape[1]):
-            others = np.column_stack([partners, _tamed(whole[:, k + 1 : leading])])
-            first, second = (_tamed(one[:, [k]]) * others for one in (whole, halved))
+            others = np.column_stack([partners, tamed(whole[:, k + 1 : leading])])
+            first, second = (tamed(one[:, [k]]) * others for one in (whole, halved))
             yield Directions("product", first, second, tries, False)
 
     def _partners(self) -> Array:

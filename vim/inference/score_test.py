@@ -17,6 +17,7 @@ from superlearner.engine import Array
 _NEGLIGIBLE = 1e-9  # Of a column's sum of squares: what is left of it is rounding.
 _LEAST_PROBABILITY = 1e-4
 _MOVES = 4.0  # A score's bias, in units of its move on halving the training rows.
+_TAMED = 4  # Standard deviations.
 _CLEAR = 2  # Standard errors.
 
 
@@ -118,6 +119,15 @@ class Adjustment:
         return terms.sum(axis=0) > _CLEAR * np.linalg.norm(terms, axis=0) + 1e-9
 
 
+def standardised(columns: Array) -> Array:
+    columns = columns - columns.mean(axis=0)
+    return columns / (np.sqrt(np.mean(columns**2, axis=0)) + 1e-300)
+
+
+def tamed(columns: Array) -> Array:
+    return np.clip(columns, -_TAMED, _TAMED)
+
+
 def orthonormal(columns: Array) -> Array:
     """A basis for the columns' span, leading directions first."""
     columns = columns / (np.linalg.norm(columns, axis=0) + 1e-300)
@@ -205,8 +215,8 @@ class ScoreTest:
 
 def _powers(means: Array) -> Array:
     """Where a feature's mean moves, so do those of its bends."""
-    tamed = np.clip((means - means.mean(axis=0)) / (means.std(axis=0) + 1e-300), -4, 4)
-    return np.column_stack([means, tamed**2, tamed**3])
+    scores = tamed(standardised(means))
+    return np.column_stack([means, scores**2, scores**3])
 
 
 def _inverse(variance: Array) -> tuple[Array, int]:
