@@ -4,11 +4,11 @@ import numpy as np
 
 from superlearner.engine import report_failures, report_ignored_weights
 from vim.estimands.questions import Question
-from vim.fitting.cross_fits import CrossFit, plan_cross_fits, run_cross_fits
+from vim.fitting.cross_fits import plan_cross_fits, run_cross_fits
 from vim.fitting.feature_checks import check_features
 from vim.fitting.models import Models
 from vim.fitting.pilot import with_quick_library
-from vim.fitting.score_tests import add_score_tests
+from vim.inference.cross_fit import CrossFit
 from vim.inference.kinds import read_inference
 from vim.inputs.draws import draw_folds
 from vim.inputs.study import Study
@@ -33,7 +33,7 @@ def analyse(study: Study, question: Question) -> Result:
         models.labels_targets |= len({one.target.label for one in own}) > 1
         for fitted in run_cross_fits(part, inference, own):
             models.record(*fitted)
-        add_score_tests(part, question, own)
+        inference.gather_evidence(part, question, own)
         cross_fits += own
     _review(study, [one for one in cross_fits if one.draw == 0], models, findings)
     spec = cross_fits[0].problem.spec

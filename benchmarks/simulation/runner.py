@@ -61,6 +61,7 @@ def stored(cells: list[Cell], folder: Path) -> pd.DataFrame:
 
 def summarise(rows: pd.DataFrame) -> pd.DataFrame:
     """Bias, width, coverage and rejection rate, the last two with their Monte Carlo errors."""
+    rows = rows.astype(dict.fromkeys(["estimate", "se", "ci_low", "ci_high", "p_value"], float))
     rows = rows.assign(
         bias=rows["estimate"] - rows["truth"],
         width=rows["ci_high"] - rows["ci_low"],
@@ -68,9 +69,7 @@ def summarise(rows: pd.DataFrame) -> pd.DataFrame:
         .between(rows["ci_low"], rows["ci_high"])
         .where(rows["ci_low"].notna())
         .astype(float),
-        rejection=(rows["p_value"].astype(float) < 0.05)
-        .where(rows["p_value"].notna())
-        .astype(float),
+        rejection=(rows["p_value"] < 0.05).where(rows["p_value"].notna()).astype(float),
     )
     groups = rows.groupby(["design", "n", "quantity", "method"], sort=False)
     table = groups[["truth", "bias", "se", "width", "coverage", "rejection"]].mean()

@@ -1,19 +1,15 @@
 """The cross-fits of an analysis: one for each period, draw of the folds and target."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
 from superlearner.engine import (
-    Array,
-    Data,
     EnsembleSpec,
-    Splits,
     Stacked,
     StackingProblem,
-    Target,
     among,
     out_of_fold,
     validated_rows,
@@ -21,24 +17,10 @@ from superlearner.engine import (
 )
 from vim.estimands.questions import Question
 from vim.inference.base import Inference
-from vim.inference.guarded import RunningGuard
+from vim.inference.cross_fit import CrossFit
 from vim.inference.scoring import Scorer
-from vim.inference.sums import RunningContrasts
 from vim.inputs.draws import Draws
-from vim.inputs.study import Period, Study
-
-
-@dataclass
-class CrossFit:
-    """One target, in one period, on one draw of the folds. ``rows`` are those that it scores."""
-
-    draws: Draws
-    draw: int
-    period: Period
-    target: Target
-    problem: StackingProblem
-    rows: Array
-    running: list[RunningContrasts]
+from vim.inputs.study import Study
 
 
 def plan_cross_fits(
@@ -63,22 +45,12 @@ def plan_cross_fits(
             problem = StackingProblem(
                 spec, regressand, splits, question.sets, seed, guided=question.guided
             )
-            scorers = [Scorer(scoring, data, rows, fold, half) for scoring in target.scorings()]
-            running = [inference.sums(scorer, question, regressand) for scorer in scorers]
-            if question.tested and _can_split(data, splits, draws.half):
-                for sums in (sums for sums in running if isinstance(sums, RunningGuard)):
-                    halved = Scorer(sums.scorer.scoring, data, rows, fold, draws.half)
-                    sums.split = RunningContrasts(halved, question)
-            cross_fits.append(CrossFit(draws, draw, period, target, problem, rows, running))
+            one = CrossFit(draws, draw, period, target, problem, rows)
+            for scoring in target.scorings():
+                scorer = Scorer(scoring, data, rows, fold, half)
+                one.running.append(inference.sums(scorer, question, one))
+            cross_fits.append(one)
     return cross_fits
-
-
-def _can_split(data: Data, splits: Splits, half: Array) -> bool:
-    """Whether both halves of every fold have two rows or more, and every kind of outcome."""
-    strata = data.outcome.strata()
-    kinds = np.unique(strata[data.weight > 0])
-    parts = (strata[test[half[test] == h]] for _, test in splits for h in (0, 1))
-    return all(len(part) > 1 and np.isin(kinds, part).all() for part in parts)
 
 
 def run_cross_fits(
@@ -89,7 +61,7 @@ def run_cross_fits(
     fits = [
         (one, problem)
         for one in cross_fits
-        for problem in (one.problem, *inference.extra_fits(one.problem, one.draws.half))
+        for problem in (one.problem, *inference.extra_fits(one))
     ]
     for number, model, stacked in out_of_fold(study.data, [own for _, own in fits], study.runtime):
         one, problem = fits[number]

@@ -7,8 +7,8 @@ import pandas as pd
 
 from superlearner.engine import Array, Stacked, candidate_names
 from vim.estimands.questions import Question
-from vim.fitting.cross_fits import CrossFit
-from vim.inputs.draws import Draws
+from vim.inference.cross_fit import CrossFit
+from vim.inputs.draws import Draws, fold_of_rows
 from vim.inputs.study import Study
 
 
@@ -47,9 +47,7 @@ class Models:
     def predictions(self) -> pd.DataFrame:
         columns: dict[str, Array] = {}
         for label, draws in self._draws.values():  # Each horizon has folds of its own.
-            fold = np.full(len(self.data), -1)
-            for k, (_, test) in enumerate(draws.splits[0]):
-                fold[test] = k
+            fold = fold_of_rows(draws.splits[0], len(self.data))
             columns |= {f"fold{label}": fold, f"half{label}": draws.half}
         frame = self.data.table.frame
         return pd.DataFrame(columns | self._predictions, None if frame is None else frame.index)

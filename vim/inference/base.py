@@ -2,11 +2,13 @@
 
 from typing import ClassVar
 
-from superlearner.engine import Array, Regressand, StackingProblem, inflation
+from superlearner.engine import StackingProblem, inflation
 from vim.estimands.questions import Question
 from vim.inference.contrast import Contrast, Margins
+from vim.inference.cross_fit import CrossFit
 from vim.inference.scoring import Scorer
 from vim.inference.sums import RunningContrasts
+from vim.inputs.study import Study
 
 
 class Inference:
@@ -26,12 +28,15 @@ class Inference:
     has_test: ClassVar[bool] = True
     splits_sample: ClassVar[bool] = False
 
-    def extra_fits(self, problem: StackingProblem, half: Array) -> list[StackingProblem]:
+    def extra_fits(self, cross_fit: CrossFit) -> list[StackingProblem]:
         return []
 
-    def sums(self, scorer: Scorer, question: Question, regressand: Regressand) -> RunningContrasts:
+    def sums(self, scorer: Scorer, question: Question, cross_fit: CrossFit) -> RunningContrasts:
         """What gathers the scores of the fits, and of the extra ones."""
         return RunningContrasts(scorer, question)
+
+    def gather_evidence(self, study: Study, question: Question, cross_fits: list[CrossFit]) -> None:
+        """Add to the sums any tests that need all the fits at once."""
 
     def margins(self, contrast: Contrast, df: float) -> Margins:
         return contrast.margins or self._margins(contrast, df)

@@ -34,7 +34,7 @@ class Scorer:
     def __init__(
         self, scoring: Scoring, data: Data, rows: Array, fold: Array, half: Array | None
     ) -> None:
-        self.scoring = scoring
+        self.scoring, self._data, self._rows, self._fold = scoring, data, rows, fold
         self.measure: Measure = scoring.measure
         self._units, self._unit_count = data.units, int(data.units.max()) + 1
         y, weight = scoring.y[rows], data.weight[rows]
@@ -54,6 +54,16 @@ class Scorer:
     @property
     def sample(self) -> Sample:
         return self._sides[0].sample
+
+    def on_halves(self, half: Array) -> "Scorer | None":
+        """None, unless each half of each fold has two rows or more, and every kind of outcome."""
+        strata = self._data.outcome.strata()[self._rows]
+        cells = 2 * self._fold + half[self._rows]
+        counts = np.zeros((2 * self._fold.max() + 2, strata.max() + 1))
+        np.add.at(counts, (cells, strata), 1)
+        if counts.sum(axis=1).min() < 2 or not counts[:, counts.any(axis=0)].all():
+            return None
+        return Scorer(self.scoring, self._data, self._rows, self._fold, half)
 
     def _own(self, side: _Side, prediction: Array) -> Array:
         prediction = (

@@ -44,6 +44,7 @@ class RunningContrasts:
         self.scorer, self.question = scorer, question
         self.values, self.errors = np.full((2, len(question.sets)), np.nan)
         self.warnings: dict[int, str | None] = {}
+        self.split: RunningContrasts | None = None  # The same fits, scored on separate halves.
         self._featureless, self._sums = Estimate(0.0), RowSums(question)
 
     def add(self, model: int, prediction: Array) -> Estimate:

@@ -26,10 +26,15 @@ _AUTO_REPEATS = 3
 
 @dataclass(frozen=True)
 class Draws:
-    """Halves of the clusters, fixed so that pooled splits stay independent, and several folds."""
+    """Several draws of the folds.
+
+    ``half`` splits the units, once, so that pooled sample splits stay independent. ``halvings``
+    marks a half for each fold to train on, each drawn afresh, so that their chance errors cancel.
+    """
 
     half: Array
     splits: list[Splits]
+    halvings: list[list[Array]]
 
 
 def draw_folds(study: Study, splits_sample: bool) -> Draws:
@@ -47,7 +52,8 @@ def draw_folds(study: Study, splits_sample: bool) -> Draws:
             "repeats draws new folds, so cv must be a number of folds, not given splits."
         )
     rng = random_stream(study.seed)
-    half = deal(2, np.where(data.weight > 0, strata, strata.max() + 1 + strata), data.units, rng)
+    balanced = np.where(data.weight > 0, strata, strata.max() + 1 + strata)
+    half = deal(2, balanced, data.units, rng)
     repeats = _repeats(study) if drawn else 1
     splits = [make_splits(data, options.cv, rng, strata, half)]
     require_room(repeats * len(splits[0]), len(data), "Use fewer folds or repeats.")
@@ -66,7 +72,19 @@ def draw_folds(study: Study, splits_sample: bool) -> Draws:
         if study.treatment is not None:
             arms = replace(study.within(period), outcome=study.treatment.arm)
             require_spread(arms, splits[0], "comparing the arms", 2, period.where, not drawn)
-    return Draws(half, splits)
+    return Draws(half, splits, [_halvings(own, balanced, data.units, rng) for own in splits])
+
+
+def fold_of_rows(splits: Splits, rows: int) -> Array:
+    """The split that validates each row, or -1."""
+    fold, (validated, own) = np.full(rows, -1), validated_rows(splits)
+    fold[validated] = own
+    return fold
+
+
+def _halvings(splits: Splits, strata: Array, units: Array, rng: np.random.Generator) -> list[Array]:
+    fold = fold_of_rows(splits, len(units))
+    return [deal(2, strata, units, rng, fold) == k % 2 for k in range(max(len(splits), 2))]
 
 
 def fewest_of_a_kind(data: Data) -> tuple[int, int]:

@@ -44,7 +44,7 @@ def conclude(
         degrees_of_freedom(study.data.groups, study.within(period).weight)
         for period in study.periods
     )
-    halved: list[Any] = [(period, getattr(sums, "split", None)) for period, sums in running]
+    halved: list[Any] = [(period, sums.split) for period, sums in running]
     if all(sums for _, sums in halved):
         splits = (
             SampleSplit().margins(_pooled(own), df) for own in _gather(study, question, halved)[1]

@@ -24,11 +24,11 @@ from superlearner.engine import (
 )
 from superlearner.learners import Boosting, Kernel
 from vim.estimands.questions import Question
-from vim.fitting.cross_fits import CrossFit
 from vim.inference.contrast import Evidence
-from vim.inference.directions import Candidates, EncodedColumns
-from vim.inference.guarded import Guarded, RunningGuard
-from vim.inference.score_test import Directions, Response, Score, ScoreTest
+from vim.inference.cross_fit import CrossFit
+from vim.inference.gains import RunningGuard
+from vim.inference.score.directions import Candidates, EncodedColumns
+from vim.inference.score.statistic import Curves, Directions, Response, Score, ScoreTest
 from vim.inputs.study import Study
 
 _LIBRARY = smooth_library() | {"boosting": Boosting(effort=0.5), "kernel": Kernel()}
@@ -80,14 +80,16 @@ class _TargetTests:
         step = max(1, _HELD_CELLS // (len(self._rows) * min(self._study.data.table.shape[1], 1000)))
         while batch := list(islice(pairs, step)):
             candidates = [Candidates(self._encoded, *pair) for _, pair in batch]
-            fitted = self._regress(candidates, [rest for _, (_, rest) in batch])
-            for (row, _), own, predictions in zip(batch, candidates, fitted, strict=True):
-                self._test(row, own, predictions)
+            rests = [rest for _, (_, rest) in batch]
+            whole = self._regress([own.regressands for own in candidates], rests, halved=False)
+            curved = [own.is_curved(one) for own, one in zip(candidates, whole, strict=True)]
+            regressands = [own.regressands[:, k] for own, k in zip(candidates, curved, strict=True)]
+            halved = self._regress(regressands, rests, halved=True)
+            for k, (row, _) in enumerate(batch):
+                self._test(row, candidates[k], Curves(curved[k], whole[k][:, curved[k]], halved[k]))
 
-    def _regress(
-        self, candidates: list[Candidates], rests: list[Columns]
-    ) -> list[tuple[Array, Array]]:
-        """Each one's regressands, predicted from the rest on the first draw's folds, and halves."""
+    def _regress(self, regressands: list[Array], rests: list[Columns], halved: bool) -> list[Array]:
+        """Each array's columns, predicted from the rest on the first draw's folds."""
         first, data = self._draws[0], self._study.data
         spec, weight = EnsembleSpec.of(_LIBRARY, CONTINUOUS), np.zeros(len(data))
         weight[self._rows] = self._response.weight
@@ -96,42 +98,34 @@ class _TargetTests:
         parts = splits_of(fold if fold.any() else first.draws.half[self._rows])
         splits = [(self._rows[train], self._rows[test]) for train, test in parts]
         order = np.argsort(validated_rows(parts)[0])
-        regressands = [own.regressands() for own in candidates]
         problems = []
         for values, rest in zip(regressands, rests, strict=True):
             for column in values.T:
                 y = np.zeros(len(data))
                 y[self._rows] = column
                 regressand = Regressand(CONTINUOUS, y, weight)
-                whole = StackingProblem(spec, regressand, splits, [rest], first.problem.seed)
-                problems += [whole, *Guarded().extra_fits(whole, first.draws.half)]
+                problem = StackingProblem(spec, regressand, splits, [rest], first.problem.seed)
+                problems.append(first.on_halves(problem) if halved else problem)
         fits = out_of_fold(data, problems, self._study.runtime) if problems else iter(())
         found = [np.concatenate(stacked.predictions)[order, 0] for *_, stacked in fits]
         columns = np.array(found).reshape(-1, len(self._rows)).T
-        pairs = np.split(columns, 2 * np.cumsum([own.shape[1] for own in regressands])[:-1], axis=1)
-        return [(part[:, ::2], part[:, 1::2]) for part in pairs]
+        return np.split(columns, np.cumsum([own.shape[1] for own in regressands])[:-1], axis=1)
 
-    def _test(self, row: int, candidates: Candidates, fitted: tuple[Array, Array]) -> None:
+    def _test(self, row: int, candidates: Candidates, curves: Curves) -> None:
         (model,) = self._question.rows[row].reduced or {}
         held = [sums for one in self._draws if isinstance(sums := one.running[0], RunningGuard)]
         mean, halved = (self._pooled([sums.predictions[model][k] for sums in held]) for k in (0, 1))
-        lines, regressands = candidates.lines(), candidates.regressands()
-        test = ScoreTest(self._response, (mean, halved), lines, regressands, fitted)
-        for directions, score in _best_scores(test, candidates.directions(fitted, mean)):
+        test = ScoreTest(self._response, (mean, halved), candidates.lines, curves)
+        for directions, score in _best_scores(test, candidates.directions(curves, test.mean)):
             statistic, allowance = (part / self._inflation for part in score[:2])
             for guard in self._guards:
                 if guard.tests_mean:
-                    regret = guard.scorer.regret(score.after, score.before, self._kept)
+                    regret = guard.scorer.regret(score.after, test.mean, self._kept)
                     unit = max(regret or 0.0, 1e-300) / statistic**2
-                    found = Evidence(
-                        directions.name,
-                        statistic,
-                        allowance,
-                        score.dimensions,
-                        directions.tries,
-                        unit,
+                    name, dimensions, tries = directions.name, score.dimensions, directions.tries
+                    guard.evidence[row].append(
+                        Evidence(name, statistic, allowance, dimensions, tries, unit)
                     )
-                    guard.evidence[row].append(found)
 
 
 def _best_scores(test: ScoreTest, tried: Iterator[Directions]) -> list[tuple[Directions, Score]]:

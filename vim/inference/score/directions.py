@@ -12,7 +12,15 @@ import numpy as np
 from scipy.stats import rankdata
 
 from superlearner.engine import Array, Columns, Encoder, Table, correlations
-from vim.inference.score_test import Directions, Response, orthonormal, standardised, tamed
+from vim.inference.score.statistic import (
+    Adjustment,
+    Curves,
+    Directions,
+    Response,
+    orthonormal,
+    standardised,
+    tamed,
+)
 
 # Parts of the test's level. With four fifths, a line keeps 77% power where a regression has 80%.
 _LINES, _BENDS, _PRODUCTS = 0.8, 0.1, 0.1
@@ -76,14 +84,25 @@ class Candidates:
         nearness += ((standardised(tamed(self.features) ** 2).T @ y) ** 2).sum(axis=1)
         self.features = self.features[:, np.argsort(-nearness, kind="stable")]
         self.leading = self.features[:, :_LEADING]
+        self._bent = self.leading[:, [_can_bend(column) for column in self.leading.T]]
+        self._terms = np.column_stack([self.leading, tamed(self._bent) ** 2])
 
+    @property
     def regressands(self) -> Array:
         """The leading features, then the squares of those that can bend."""
-        if self.is_wide or not self.rest.size:
-            return self.leading[:, :0]
-        bent = [_can_bend(column) for column in self.leading.T]
-        return np.column_stack([self.leading, tamed(self.leading[:, bent]) ** 2])
+        return self._terms[:, :0] if self.is_wide or not self.rest.size else self._terms
 
+    def is_curved(self, predictions: Array) -> Array:
+        """The positions of the regressands whose ``predictions`` clearly beat a line."""
+        if not predictions.size:
+            return np.empty(0, np.intp)
+        return np.flatnonzero(self._linear.is_improved(self._terms, predictions))
+
+    @cached_property
+    def _linear(self) -> Adjustment:
+        return Adjustment(self.lines, self._response.weight)
+
+    @cached_property
     def lines(self) -> Array:
         """Of too many columns, those that clearly predict the features, and the outcome's best."""
         if not self.is_wide:
@@ -95,14 +114,14 @@ class Candidates:
         is_clear = np.take_along_axis(chi_square, best, axis=0) > 2 * np.log(width)
         return self.rest[:, np.unique(best[is_clear])]
 
-    def directions(self, fitted: tuple[Array, Array], mean: Array) -> Iterator[Directions]:
-        """``fitted`` holds the regressands' predictions, from whole and from halved training."""
+    def directions(self, curves: Curves, mean: Array) -> Iterator[Directions]:
         width, count, leading = self.features.shape[1], self._count, self.leading.shape[1]
         if not width:
             return
-        bent = self.leading[:, [_can_bend(column) for column in self.leading.T]]
-        own = np.column_stack([self.leading, tamed(bent) ** 2])
-        whole, halved = (own - (one if one.size else own.mean(axis=0)) for one in fitted)
+        bent, own = self._bent, self._terms
+        whole, halved = np.tile(self._linear.of(own) / self._linear.root, (2, 1, 1))
+        whole[:, curves.positions] = own[:, curves.positions] - curves.whole
+        halved[:, curves.positions] = own[:, curves.positions] - curves.halved
 
         # Among too many other columns, only the leading features are adjusted well enough.
         is_joint = count <= _LEADING or not self.is_wide and count == width

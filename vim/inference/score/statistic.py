@@ -35,13 +35,20 @@ class Directions(NamedTuple):
     is_joint: bool = True
 
 
+class Curves(NamedTuple):
+    """The regressions of features on the rest that clearly beat a line, and their halved refits."""
+
+    positions: Array
+    whole: Array
+    halved: Array
+
+
 class Score(NamedTuple):
-    """A chi-square's root, an allowance for its bias, and the change in the mean."""
+    """A chi-square's root, an allowance for its bias, and the mean ``after`` adding the effect."""
 
     statistic: float
     allowance: float
     dimensions: int
-    before: Array
     after: Array
 
 
@@ -140,36 +147,30 @@ class ScoreTest:
     """One reduced model's test. Each pair is from models of whole and of halved training rows.
 
     ``lines`` are the other columns. Where the truth is a generalised linear model in them, this is
-    nearly that model's test. ``fitted`` predict the ``features`` from them.
+    nearly that model's test.
     """
 
     def __init__(
-        self,
-        response: Response,
-        means: tuple[Array, Array],
-        lines: Array,
-        features: Array,
-        fitted: tuple[Array, Array],
+        self, response: Response, means: tuple[Array, Array], lines: Array, curves: Curves
     ) -> None:
-        self._response, self._mean = response, means[0]
+        self._response, self.mean = response, means[0]
         variance = response.variance(means[0])
         self._whole = self._halved = linear = Adjustment(lines, response.weight * variance)
         working = [(response.y - mean) / variance[:, None] for mean in means]
         links = [response.link(mean) for mean in means]
         is_curved = linear.is_improved(links[0] + working[0], links[0])
-        has_curve = linear.is_improved(features, fitted[0])
-        if is_curved.any() or has_curve.any():
+        if is_curved.any() or len(curves.positions):
             self._whole, self._halved = (
                 Adjustment(
-                    np.column_stack([lines, link[:, is_curved], _powers(own[:, has_curve])]),
+                    np.column_stack([lines, link[:, is_curved], _powers(own)]),
                     response.weight * variance,
                 )
-                for link, own in zip(links, fitted, strict=True)
+                for link, own in zip(links, (curves.whole, curves.halved), strict=True)
             )
         else:  # The lines are as good as the ensemble, and do not move with the folds.
             link = links[0] - linear.of(links[0]) / linear.root
-            self._mean = response.mean(link)
-            working = [(response.y - self._mean) / variance[:, None]] * 2
+            self.mean = response.mean(link)
+            working = [(response.y - self.mean) / variance[:, None]] * 2
         self._left = self._whole.of(working[0])
         # The classes' residuals sum to zero, so one fewer contrasts hold them all.
         outputs = response.y.shape[1]
@@ -210,7 +211,7 @@ class ScoreTest:
             found.append((statistic, _MOVES * move, rank))
         slopes = _inverse(values.T @ values)[0] @ values.T @ self._left
         shift = values @ slopes / self._whole.root
-        return Score(*min(found), self._mean, response.shifted(self._mean, shift))
+        return Score(*min(found), response.shifted(self.mean, shift))
 
 
 def _powers(means: Array) -> Array:

@@ -1,0 +1,25 @@
+"""The unit of work that an inference is given."""
+
+from dataclasses import dataclass, field, replace
+
+from superlearner.engine import Array, StackingProblem, Target
+from vim.inference.sums import RunningContrasts
+from vim.inputs.draws import Draws
+from vim.inputs.study import Period
+
+
+@dataclass
+class CrossFit:
+    """One target, in one period, on one draw of the folds. ``rows`` are those that it scores."""
+
+    draws: Draws
+    draw: int
+    period: Period
+    target: Target
+    problem: StackingProblem
+    rows: Array
+    running: list[RunningContrasts] = field(default_factory=list)
+
+    def on_halves(self, problem: StackingProblem) -> StackingProblem:
+        """A problem on these folds, each of which trains on only half of its rows."""
+        return replace(problem, training_rows=self.draws.halvings[self.draw])
