@@ -8,6 +8,15 @@ import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.linear_model import Ridge
 
+from vim.inputs.draws import draw_folds
+from vim.inputs.options import Options
+from vim.inputs.study import read_study
+
+
+def halvings(X, y, **options):
+    """For each fold of the first draw, the rows on which the guard's extra fits train."""
+    return draw_folds(read_study(X, y, Options(**options)), False).halvings[0]
+
 
 def linear_data(n=200, p=4, seed=0):
     rng = np.random.default_rng(seed)

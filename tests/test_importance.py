@@ -19,7 +19,7 @@ from benchmarks import vrc01
 from benchmarks.simulation import importance as designs
 from superlearner import LearnerWarning, SuperLearnerRegressor, ensemble_weights
 from superlearner.measures import PPV, Accuracy
-from tests.helpers import Broken, Recorder, linear_data, messy_data
+from tests.helpers import Broken, Recorder, halvings, linear_data, messy_data
 
 COLUMNS = [
     "feature",
@@ -32,7 +32,7 @@ COLUMNS = [
     "full",
     "reduced",
 ]
-LINE = {"learner": LinearRegression()}
+LINE = {"learner": LinearRegression(), "repeats": 1}
 LEARNERS = {"ridge": Ridge(100), "neighbours": KNeighborsRegressor()}
 
 
@@ -40,7 +40,9 @@ LEARNERS = {"ridge": Ridge(100), "neighbours": KNeighborsRegressor()}
 def test_known_truths_are_recovered(design):
     draw = designs.DESIGNS[design](np.random.default_rng(0), 10_000)
     groups = {name: columns for name, (columns, _) in draw.truths.items()}
-    table = vim.importance(draw.X, draw.y, groups, measure=list(draw.truths["x1"][1])).to_frame()
+    table = vim.importance(
+        draw.X, draw.y, groups, measure=list(draw.truths["x1"][1]), repeats=1
+    ).to_frame()
     truth = [value for _, truths in draw.truths.values() for value in truths.values()]
     assert (np.abs(table["estimate"] - truth) < 3 * table["se"]).all()
     assert table["se"].max() < 0.01
@@ -60,12 +62,12 @@ def test_vrc01_reproduces_the_published_ranking():
 def test_the_guard_matches_a_naive_computation():
     X, y = linear_data()
     result = vim.importance(X, y, ["x1"], measure="mse", **LINE)
-    fold, half = result.predictions["fold"], result.predictions["half"]
+    fold, halves = result.predictions["fold"], halvings(X, y)
 
     def residuals(columns, halved):
         predictions = np.empty(200)
         for k in range(5):
-            train = (fold != k) & ((half == k % 2) | (not halved))
+            train = (fold != k) & (halves[k] | (not halved))
             fitted = LinearRegression().fit(X.loc[train, columns], y[train])
             predictions[fold == k] = fitted.predict(X.loc[fold == k, columns])
         return (y - predictions).to_numpy()
@@ -87,7 +89,8 @@ def test_the_guard_matches_a_naive_computation():
     low *= 1 - 1.25 * unlikeness * gain_reduced / estimate
     whole, halved = (residuals(sets[0], flag) for flag in (False, True))
     high = estimate + 1.959964 * se + 0.75 * np.mean((whole - halved) ** 2)
-    result.contrasts = [replace(result.contrasts[0], evidence=())]  # It has tests of its own.
+    (contrast,) = result.contrasts  # The score test has tests of its own, so it is silenced.
+    result.contrasts = [replace(contrast, evidence=(contrast.evidence[0]._replace(unit=1e-300),))]
     table = result.to_frame()
     assert list(table) == COLUMNS
     assert_allclose(

@@ -11,7 +11,7 @@ import vim
 from benchmarks.simulation import importance as study
 from benchmarks.simulation import runner
 from superlearner.measures import Estimate
-from tests.helpers import linear_data
+from tests.helpers import halvings, linear_data
 from tests.reference import load
 
 REFERENCE = load("contrasts")
@@ -49,7 +49,7 @@ def test_reference(case):
 @pytest.fixture(scope="module")
 def result():
     X, y = linear_data(300, 6)
-    return vim.importance(X, y + 0.25 * X["x2"], learner=LinearRegression())
+    return vim.importance(X, y + 0.25 * X["x2"], learner=LinearRegression(), repeats=1)
 
 
 @pytest.mark.parametrize("level", [0.5, 0.9, 0.999])
@@ -167,12 +167,12 @@ def test_under_weights_the_guard_allows_for_the_noise_of_training():
     weight = np.tile(np.linspace(0.2, 1.8, 50), 4)  # Each fold has the same total.
     options = {"learner": LinearRegression(), "measure": "mse", "cv": KFold(4)}
     result = vim.importance(X, y, [1], sample_weight=weight, **options)
-    half = result.predictions["half"].to_numpy()
+    halves = halvings(X, y, sample_weight=weight, **options)
 
     def contributions(columns, halved):
         scores = np.empty(200)
         for k, (train, test) in enumerate(KFold(4).split(X)):
-            train = train[half[train] == k % 2] if halved else train
+            train = train[halves[k][train]] if halved else train
             model = LinearRegression().fit(X[train][:, columns], y[train], weight[train])
             scores[test] = -((y[test] - model.predict(X[test][:, columns])) ** 2)
         return weight * (scores - np.average(scores, weights=weight)) / 200

@@ -220,8 +220,10 @@ def test_killed_runs_resume_and_may_share_a_cache(tmp_path):
     X, y = linear_data()
     learner = Logged(log, pause=0.01)
     resumed = vim.importance(X, y, learner=learner, cache=tmp_path / "cache", n_jobs=1)
-    assert begun < 50 <= len(log.read_text().split()) <= 50 + 2  # At most one is lost per kill.
+    spent = len(log.read_text().split())
     assert_same(resumed, vim.importance(X, y, learner=Logged(log), n_jobs=1))
+    needed = len(log.read_text().split()) - spent
+    assert begun < needed <= spent <= needed + 2  # At most one is lost per kill.
 
     shared = tmp_path / "shared"
     shared.mkdir()

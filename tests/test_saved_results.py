@@ -110,9 +110,8 @@ def rewritten(path, change):
 
 def test_a_damaged_or_foreign_file_is_named(saved):
     whole = saved.read_bytes()
-    flipped = bytearray(whole)
-    flipped[200] ^= 1
-    for content in (whole[: len(whole) // 2], bytes(flipped), b"feature,estimate\n", b""):
+    flipped = [whole[:k] + bytes([whole[k] ^ 1]) + whole[k + 1 :] for k in range(100, 300)]
+    for content in (whole[: len(whole) // 2], *flipped, b"feature,estimate\n", b""):
         saved.write_bytes(content)
         with pytest.raises(ValueError, match="result.vim is damaged"):
             vim.load(saved)

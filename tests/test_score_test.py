@@ -8,6 +8,7 @@ from scipy import stats
 from scipy.special import expit
 from sklearn.datasets import load_diabetes
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.neighbors import KNeighborsRegressor
 
 import superlearner as sl
 import vim
@@ -30,7 +31,7 @@ def line(result):
 
 
 @pytest.mark.parametrize("design", ["plain", "weighted", "clustered"])
-def test_for_a_linear_truth_it_is_the_robust_score_test_of_least_squares(design):
+def test_for_a_linear_truth_it_is_the_robust_t_test_of_least_squares(design):
     rng, X, noise = correlated()
     y = X @ [0.15, 1, 0.5, 0] + noise * (1 + np.abs(X[:, 0]))
     weight = rng.uniform(0.3, 2, 400) if design == "weighted" else np.ones(400)
@@ -40,9 +41,11 @@ def test_for_a_linear_truth_it_is_the_robust_score_test_of_least_squares(design)
     rest = np.column_stack([np.ones(400), X[:, 1:]]) * weight[:, None] ** 0.5
     hat = rest @ np.linalg.pinv(rest)
     r, h = ((np.eye(400) - hat) @ (one * weight**0.5) for one in (y, X[:, 0]))
-    expected = abs(r @ h) / np.linalg.norm(np.bincount(unit, r * h / np.sqrt(1 - hat.diagonal())))
-    # The feature's own regression on the rest is cross-fitted, which adds a little noise.
-    assert line(result).statistic == pytest.approx(expected, rel=0.06)
+    errors = (r - h * (r @ h) / (h @ h)) / np.sqrt(1 - hat.diagonal())
+    leverage, shares = np.bincount(unit, h**2) / (h @ h), np.bincount(unit, weight * h**2)
+    t = abs(r @ h) / np.linalg.norm(np.bincount(unit, errors * h) / np.sqrt(1 - leverage))
+    p = stats.t.sf(t, shares.sum() ** 2 / (shares @ shares) - 1)
+    assert line(result).statistic == pytest.approx(stats.norm.isf(p))
     assert line(result).allowance == 0
 
 
@@ -186,3 +189,51 @@ def test_regret_is_the_loss_when_outcomes_are_drawn_from_the_mean(measure):
     sample = Sample.of(1.0 * (rng.random(len(a)) < mean), np.ones(len(a)), 0 * a, BINARY)
     lost = measure.evaluate(sample, mean) - measure.evaluate(sample, prediction)
     assert measure.regret(sample, mean, prediction) == pytest.approx(lost.value, abs=3 * lost.se)
+
+
+def test_a_large_effect_in_a_few_rows_is_found():
+    _, X, noise = correlated(300)
+    X[:, 0] = np.arange(300) < 4
+    table = vim.importance(X, 6 * X[:, 0] + X[:, 1] + noise, [0], **LINE).to_frame()
+    assert table["p_value"][0] < 0.005
+
+
+def test_a_skewed_outcomes_largest_rows_do_not_hide_an_effect():
+    _, X, noise = correlated(500)
+    size = np.exp(1.2 * X[:, 1])
+    result = vim.importance(X, size * (1 + 0.3 * noise) + 0.25 * X[:, 0], [0], **FAST)
+    assert line(result).statistic > 3.3
+
+
+def test_the_upper_limit_allows_for_an_effect_that_the_learner_misses():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(500, 7))
+    y = X[:, 1] + 0.15 * X[:, 0] * X[:, 2:].sum(axis=1) + rng.normal(size=500)
+    row = vim.importance(X, y, [0], **LINE).to_frame().iloc[0]
+    assert row["estimate"] < 0.01 and 0 < row["ci_low"] < 0.1125 / 2.1125 < row["ci_high"]
+
+
+def test_a_useless_markers_auc_is_bounded_about_as_by_its_own_ranking():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(400, 10)), np.arange(400) % 2
+    table = vim.importance(X, y, baseline=[], learner=LogisticRegression(), repeats=1).to_frame()
+    assert table["ci_high"].mean() < 5 * (4 / 400 / 12) ** 0.5
+
+
+def test_only_unsteady_rows_get_further_draws_of_the_folds():
+    _, X, noise = correlated(300)
+    y, options = 3 * X[:, 0] + noise, {"learner": KNeighborsRegressor(), "n_jobs": 1}
+    auto, once = (
+        pd.concat(
+            vim.importance(X, y, [0, 1], repeats=repeats, random_state=seed, **options)
+            .to_frame(details=True)
+            .set_index("feature")
+            for seed in range(8)
+        )
+        for repeats in ("auto", 1)
+    )
+    assert (auto.loc[0, "draws"] == 1).all() and (auto.loc[1, "draws"] > 1).all()
+    assert_allclose(auto.loc[0, "estimate"], once.loc[0, "estimate"])
+    assert auto.loc[1, "estimate"].std() < 0.8 * once.loc[1, "estimate"].std()
+    alone = vim.importance(X, y, [1], random_state=7, **options).to_frame()
+    assert_allclose(alone[["estimate", "ci_high"]], auto[["estimate", "ci_high"]].tail(1))

@@ -20,7 +20,7 @@ REFERENCE = load("shapley")
 SCORES = np.array(REFERENCE["data"]["predictiveness"])
 INFLUENCE = np.array(REFERENCE["data"]["influence"])
 MEMBERS = np.array(REFERENCE["data"]["subsets"], bool)
-QUICK = {"learner": Linear(), "n_jobs": 1, "cv": 3}
+QUICK = {"learner": Linear(), "n_jobs": 1, "cv": 3, "repeats": 1}
 EXACTLY = {"rtol": 1e-9, "atol": 1e-9}
 
 

@@ -194,8 +194,9 @@ def test_a_number_of_breaks_makes_periods_of_equal_length():
 def test_the_sets_behind_an_importance_are_their_own_trajectories():
     baselines = {"none": [], "b": ["b"]}
     sets = {"none": [], "none + a": ["a"], "b": ["b"], "b + a": ["a", "b"]}
-    found = vim.trajectory(visits(), "y", ["a"], baseline=baselines, **QUICK).predictiveness()
+    found = vim.trajectory(visits(), "y", ["a"], baseline=baselines, repeats=1, **QUICK)
     expected = vim.trajectory(visits(), "y", sets, kind="predictiveness", **QUICK)
+    found = found.predictiveness()
     assert_frame_equal(found.to_frame(details=True), expected.to_frame(details=True))
     tested = found.summarize().dropna(subset="p_value")
     assert set(tested["summary"]) == {"slope"}

@@ -4,7 +4,7 @@ import numpy as np
 
 from superlearner.engine import report_failures, report_ignored_weights
 from vim.estimands.questions import Question
-from vim.fitting.cross_fits import plan_cross_fits, run_cross_fits
+from vim.fitting.cross_fits import plan_cross_fits, plan_spare_fits, run_cross_fits
 from vim.fitting.feature_checks import check_features
 from vim.fitting.models import Models
 from vim.fitting.pilot import with_quick_library
@@ -22,10 +22,9 @@ _MOST_INFLUENCE_VALUES = 250_000_000
 def analyse(study: Study, question: Question) -> Result:
     inference = read_inference(study.options.inference)
     parts = [(part, draw_folds(part, inference.splits_sample)) for part in study.parts]
-    repeats = max(len(draws.splits) for _, draws in parts)
-    _require_room(study, question, repeats)
+    _require_room(study, question, max(draws.planned for _, draws in parts))
     findings = Findings(list(study.data.table.notes), check_features(study.data, question))
-    models, cross_fits = Models(study, question), []
+    models, cross_fits = Models(study), []
     for part, draws in parts:
         if question.kind == "shapley":
             part = with_quick_library(part, question, draws)
@@ -33,13 +32,16 @@ def analyse(study: Study, question: Question) -> Result:
         models.labels_targets |= len({one.target.label for one in own}) > 1
         for fitted in run_cross_fits(part, inference, own):
             models.record(*fitted)
-        inference.gather_evidence(part, question, own)
-        cross_fits += own
+        inference.gather_evidence(part, own)
+        spare = plan_spare_fits(part, inference, own)
+        for fitted in run_cross_fits(part, inference, spare):
+            models.record(*fitted)
+        cross_fits += own + spare
     _review(study, [one for one in cross_fits if one.draw == 0], models, findings)
     spec = cross_fits[0].problem.spec
     settings = {
         "folds": len(cross_fits[0].problem.splits),
-        "repeats": repeats,
+        "repeats": 1 + max(one.draw for one in cross_fits),
         "learners": list({name: None for one in cross_fits for name in one.problem.spec.library}),
         "method": spec.method.name,
         "nested": spec.nesting is not None,

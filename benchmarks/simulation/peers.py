@@ -39,10 +39,10 @@ def analyse(design: Callable[[Generator, int], Draw], rng: Generator, n: int) ->
     draw, tests = design(rng, n), {"hidimstat": conditional_permutation}
     tests["pycomets"] = projected_covariance
     return pd.DataFrame(
-        {"quantity": "real" if truth else "useless", "truth": truth, "method": method}
+        {"quantity": quantity, "truth": truth, "method": method}
         | {"p_value": np.nan_to_num(test(draw, column, rng), nan=1.0)}
         | dict.fromkeys(["estimate", "se", "ci_low", "ci_high"], np.nan)
-        for column, truth in draw.truths.items()
+        for quantity, (column, truth) in zip(draw.quantities, draw.truths.items(), strict=True)
         for method, test in tests.items()
     )
 

@@ -1,7 +1,7 @@
 """The default test's power and level, beside the regression that a user would run.
 
-These designs were written after the test's constants were fixed, but "pcm_interacting_0" then led
-to one more allowance. Those named "pcm" come from Lundborg, Kim, Shah and Samworth (2024).
+These designs were written after the test's constants were fixed, except those named "pcm". They
+come from Lundborg, Kim, Shah and Samworth (2024), and helped to choose the constants.
 """
 
 from collections.abc import Callable
@@ -37,6 +37,10 @@ class Draw:
     truths: dict[int, float]
     options: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def quantities(self) -> list[str]:
+        return ["real" if truth else f"useless x{column}" for column, truth in self.truths.items()]
+
 
 def chain(rng: Generator, n: int, columns: int) -> Array:
     """Standard normal columns, each correlated 0.5 with the one before."""
@@ -46,22 +50,38 @@ def chain(rng: Generator, n: int, columns: int) -> Array:
     return X
 
 
+def _regression(own: Array, rng: Generator, n: int) -> Draw:
+    """The effect is that of a column's ``own`` part, which has a variance of one."""
+    Z, slope = chain(rng, n, 7), WALD / n**0.5
+    treated, beta = rng.random(n) < 0.5, np.array([-0.6, 0.3, 0, 0, 0.9, 0, 0.2])
+    explained = beta @ 0.5 ** np.abs(np.subtract.outer(*[np.arange(7)] * 2)) @ beta + 0.16
+    y = Z @ beta + 0.8 * treated + slope * own + rng.normal(size=n)
+    X = np.column_stack([Z, treated, own + 0.7 * Z[:, 0] - 0.4 * Z[:, 6]])
+    return Draw(X, y, {8: slope**2 / (1 + explained + slope**2), 3: 0})
+
+
 def linear(rng: Generator, n: int) -> Draw:
-    X, slope = chain(rng, n, 6), WALD / (0.75 * n) ** 0.5
-    beta = np.array([0.8, 0, -0.5, 0.4, 0, slope])
-    explained = beta @ 0.5 ** np.abs(np.subtract.outer(*[np.arange(6)] * 2)) @ beta
-    return Draw(X, X @ beta + rng.normal(size=n), {5: 0.75 * slope**2 / (1 + explained), 1: 0})
+    return _regression(rng.normal(size=n), rng, n)
+
+
+def skewed(rng: Generator, n: int) -> Draw:
+    return _regression(rng.exponential(size=n) - 1, rng, n)
+
+
+def _logistic(rng: Generator, n: int) -> tuple[Array, Array]:
+    """The features, of which the last is uniform, and the log odds from the others."""
+    Z = chain(rng, n, 4)
+    X = np.column_stack([Z, rng.normal(size=n), rng.uniform(-1, 1, n)])
+    return X, Z @ [-0.5, 0.9, 0.2, 0] + 0.4
 
 
 @cache
 def _logistic_truth(n: int) -> tuple[float, float]:
     """The last column's slope, and the AUC that it adds."""
-    X = chain(np.random.default_rng(0), MANY, 5)
-    rest, own = X[:, :4] @ [0.7, 0, -0.6, 0.3] - 0.8, X[:, 4] - 0.5 * X[:, 3]
-    slope = 0.0
+    (X, rest), slope = _logistic(np.random.default_rng(0), MANY), 0.0
     for _ in range(4):
-        risk = expit(rest + slope * own)
-        slope = WALD / (n * np.mean(risk * (1 - risk) * own**2)) ** 0.5
+        risk = expit(rest + slope * X[:, 5])
+        slope = WALD / (n * np.mean(risk * (1 - risk) * X[:, 5] ** 2)) ** 0.5
     labels, weight = np.repeat([1, 0], MANY), np.r_[risk, 1 - risk]
     full, reduced = (
         roc_auc_score(labels, np.tile(s, 2), sample_weight=weight) for s in (risk, rest)
@@ -70,56 +90,88 @@ def _logistic_truth(n: int) -> tuple[float, float]:
 
 
 def logistic(rng: Generator, n: int) -> Draw:
-    X, (slope, gain) = chain(rng, n, 5), _logistic_truth(n)
-    logits = X[:, :4] @ [0.7, 0, -0.6, 0.3] - 0.8 + slope * (X[:, 4] - 0.5 * X[:, 3])
-    return Draw(X, rng.random(n) < expit(logits), {4: gain, 1: 0})
+    (X, rest), (slope, gain) = _logistic(rng, n), _logistic_truth(n)
+    return Draw(X, rng.random(n) < expit(rest + slope * X[:, 5]), {5: gain, 4: 0})
 
 
 def hazards(rng: Generator, n: int) -> Draw:
-    """Follow-up ends between times 0.5 and 2, by when 65% have had the event."""
-    X, slope = rng.normal(size=(n, 4)), WALD / (0.65 * n) ** 0.5
-    time, end = rng.exponential(np.exp(-X @ [0.5, 0, -0.5, slope])), rng.uniform(0.5, 2, n)
+    """A rising Weibull hazard. Follow-up ends between times 0.8 and 1.3, after 64% of events."""
+    X, slope = np.column_stack([chain(rng, n, 4), rng.normal(size=n)]), WALD / (0.64 * n) ** 0.5
+    time = rng.exponential(np.exp(-X @ [0.4, 0.4, 0, 0, slope])) ** (2 / 3)
+    end, horizon = rng.uniform(0.8, 1.3, n), 1.1
     pairs = np.random.default_rng(0).normal(size=(2, 2, MANY))
-    rest, rates = 0.5**0.5 * pairs[0], np.exp(0.5**0.5 * pairs[0] + slope * pairs[1])
-    first = rates[0] / rates.sum(axis=0) * -np.expm1(-1.25 * rates.sum(axis=0))
+    rest = 0.48**0.5 * pairs[0]
+    rates = np.exp(rest + slope * pairs[1])
+    first = rates[0] / rates.sum(axis=0) * -np.expm1(-(horizon**1.5) * rates.sum(axis=0))
     gain = first @ (1.0 * (rates[0] > rates[1]) - (rest[0] > rest[1])) / first.sum()
-    options = {"measure": CIndex(horizon=1.25)}
-    return Draw(X, censored(np.minimum(time, end), time < end), {3: gain, 1: 0}, options)
+    options = {"measure": CIndex(horizon=horizon)}
+    return Draw(X, censored(np.minimum(time, end), time < end), {4: gain, 2: 0}, options)
 
 
-def heteroscedastic(rng: Generator, n: int) -> Draw:
-    X = chain(rng, n, 4)
-    return Draw(X, X[:, 0] + X[:, 2] ** 2 + np.exp(0.6 * X[:, 3]) * rng.normal(size=n), {3: 0})
+Effect = Callable[[Array, Array], Array]
+
+
+def _nonlinear(effect: Effect, rng: Generator, Z: Array) -> tuple[Array, Array, Array]:
+    """A draw of the feature given the rest, its effect, and the outcome without that."""
+    x = 0.4 * Z[:, 1] + rng.normal(size=len(Z))
+    noise = np.sqrt(2 * expit(2 * Z[:, 4])) * rng.normal(size=len(Z))
+    return x, effect(x, Z), 0.8 * Z[:, 0] - np.tanh(Z[:, 2]) + noise
+
+
+@cache
+def _nonlinear_truth(effect: Effect, n: int) -> tuple[float, float]:
+    """The size at which a test that knew the shape would expect z = 5, and the R² that it adds."""
+    rng = np.random.default_rng(0)
+    Z = chain(rng, MANY, 5)
+    (_, one, rest), (_, other, _) = (_nonlinear(effect, rng, Z) for _ in range(2))
+    size = 5 / (n * np.mean((one - other) ** 2) / 2) ** 0.5
+    return size, float(25 / n / np.var(rest + size * one))
+
+
+def nonlinear(effect: Effect, rng: Generator, n: int) -> Draw:
+    """The useless feature sets the outcome's variance."""
+    Z, (size, truth) = chain(rng, n, 5), _nonlinear_truth(effect, n)
+    x, own, rest = _nonlinear(effect, rng, Z)
+    return Draw(np.column_stack([Z, x]), rest + size * own, {5: truth, 4: 0})
 
 
 def clustered(rng: Generator, n: int) -> Draw:
-    """Clusters of eight share the useless feature and half the noise."""
-    cluster = np.arange(n) // 8
-    X, shared = chain(rng, n, 3), rng.normal(size=(2, cluster.max() + 1))[:, cluster]
-    y = np.abs(X[:, 0]) + X[:, 1] + shared[0] + rng.normal(size=n)
-    return Draw(np.column_stack([X, shared[1]]), y, {3: 0}, {"clusters": cluster})
+    """Clusters of ten share the useless feature, half of the real one, and a third of the noise."""
+    cluster = np.arange(n) // 10
+    X, shared = rng.normal(size=(n, 3)), rng.normal(size=(3, cluster.max() + 1))[:, cluster]
+    X[:, 2] = (X[:, 2] + shared[2]) / 2**0.5
+    y = X @ [1, -0.5, 0.4] + 0.5**0.5 * shared[0] + rng.normal(size=n)
+    return Draw(np.column_stack([X, shared[1]]), y, {2: 0.16 / 2.91, 3: 0}, {"clusters": cluster})
 
 
 def weighted(rng: Generator, n: int) -> Draw:
-    """Rows are likelier to be sampled where the useless feature and the noise agree."""
-    X, noise = chain(rng, 4 * n, 4), rng.normal(size=4 * n)
-    probability = np.where(noise * X[:, 3] > 0, 0.8, 0.2)
-    rows = np.flatnonzero(rng.random(4 * n) < probability)[:n]
-    y = X[:, 0] + np.maximum(X[:, 2], 0) + noise
-    return Draw(X[rows], y[rows], {3: 0}, {"sample_weight": 1 / probability[rows]})
+    """Rows are likelier to be sampled where the useless feature and the outcome are both high."""
+    X = rng.normal(size=(5 * n, 4))
+    y = X @ [0.8, 0.5, 0.35, 0] + rng.normal(size=5 * n)
+    probability = 0.15 + 0.6 * (y > 0) * (X[:, 3] > 0) + 0.2 * (X[:, 0] > 0)
+    rows = np.flatnonzero(rng.random(5 * n) < probability)[:n]
+    truths = {2: 0.35**2 / (1.89 + 0.35**2), 3: 0}
+    return Draw(X[rows], y[rows], truths, {"sample_weight": 1 / probability[rows]})
 
 
 def rare(rng: Generator, n: int) -> Draw:
-    """6% events, and a skewed feature that follows a real one."""
-    y = np.arange(n) < 0.06 * n
-    X = rng.normal(size=(n, 3)) + np.outer(y, [1.3, 0.6, 0])
-    return Draw(np.column_stack([X, np.exp(0.5 * X[:, 0] + rng.normal(size=n))]), y, {3: 0})
+    """7% events, and a skewed feature that follows a real one."""
+    y = np.arange(n) < 0.07 * n
+    X = rng.normal(size=(n, 4)) + np.outer(y, [1, 0.7, 0, 0])
+    gain = float(np.diff(stats.norm.cdf(np.sqrt([0.5, 0.745])))[0])
+    return Draw(
+        np.column_stack([X, (1 + X[:, 0] / 2 + rng.normal(size=n)) ** 2]), y, {1: gain, 4: 0}
+    )
 
 
-def proxy(signal: Callable[[Array], Array], blur: float, rng: Generator, n: int) -> Draw:
-    X = chain(rng, n, 5)
-    copy = signal(X) + blur * rng.normal(size=n)
-    return Draw(np.column_stack([X, copy]), signal(X) + rng.normal(size=n), {5: 0})
+def proxies(rng: Generator, n: int) -> Draw:
+    """Two useless features are noisy copies of parts of the signal, beside a large real effect."""
+    Z = rng.uniform(-2, 2, (n, 5))
+    parts = np.column_stack([np.abs(Z[:, 0] - Z[:, 1]), 2 * expit(2 * Z[:, 2]) * (Z[:, 3] > -0.5)])
+    rest, effect = parts.sum(axis=1), np.cos(np.pi * Z[:, 4] / 2)
+    X = np.column_stack([Z, parts + [0.6, 0.4] * rng.normal(size=(n, 2))])
+    variance = 8 / 9 + 0.625 * (2 - np.tanh(2) / 2) - 0.625**2 + 0.5 + 1
+    return Draw(X, rest + effect + rng.normal(size=n), {4: 0.5 / variance, 5: 0, 6: 0})
 
 
 def _pcm(family: str, setting: int, rng: Generator, Z: Array) -> tuple[Array, Array, Array]:
@@ -151,14 +203,15 @@ def pcm(family: str, setting: int, rng: Generator, n: int) -> Draw:
 
 DESIGNS: dict[str, Callable[[Generator, int], Draw]] = {
     "linear": linear,
+    "skewed": skewed,
     "logistic": logistic,
     "hazards": hazards,
-    "heteroscedastic": heteroscedastic,
+    "bend": partial(nonlinear, lambda x, Z: np.abs(x - 0.3)),
+    "interaction": partial(nonlinear, lambda x, Z: np.tanh(x) * np.sign(Z[:, 3])),
     "clustered": clustered,
     "weighted": weighted,
     "rare": rare,
-    "proxy_ridge": partial(proxy, lambda X: 2 * np.tanh(X[:, 0] - X[:, 1] + X[:, 4]), 0.3),
-    "proxy_steps": partial(proxy, lambda X: 2.0 * (X[:, 0] > 0.3) * (X[:, 3] < 0.5) + X[:, 1], 0.7),
+    "proxies": proxies,
 } | {
     f"pcm_{family}_{setting}": partial(pcm, family, setting)
     for family in ("additive", "interacting")
@@ -192,7 +245,7 @@ def analyse(design: Callable[[Generator, int], Draw], rng: Generator, n: int) ->
     draw, seed = design(rng, n), int(rng.integers(2**31))
     tested, truths = list(draw.truths), list(draw.truths.values())
     result = vim.importance(draw.X, draw.y, tested, n_jobs=1, random_state=seed, **draw.options)
-    labels = {"quantity": ["real" if truth else "useless" for truth in truths], "truth": truths}
+    labels = {"quantity": draw.quantities, "truth": truths}
     regression = pd.DataFrame({"p_value": wald_p_values(draw)[tested], "method": "regression"})
     tables = (result.to_frame().assign(method="guarded"), regression)
     return pd.concat([table.assign(**labels) for table in tables], ignore_index=True)

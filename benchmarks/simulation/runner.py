@@ -72,8 +72,8 @@ def summarise(rows: pd.DataFrame) -> pd.DataFrame:
         rejection=(rows["p_value"] < 0.05).where(rows["p_value"].notna()).astype(float),
     )
     groups = rows.groupby(["design", "n", "quantity", "method"], sort=False)
-    table = groups[["truth", "bias", "se", "width", "coverage", "rejection"]].mean()
-    table.insert(2, "sd", groups["estimate"].std())
+    table = groups[["truth", "estimate", "bias", "se", "width", "coverage", "rejection"]].mean()
+    table.insert(3, "sd", groups["estimate"].std())
     table["replicates"] = groups.size()
     for rate in ("coverage", "rejection"):
         table[f"{rate}_error"] = np.sqrt(table[rate] * (1 - table[rate]) / table["replicates"])

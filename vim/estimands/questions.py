@@ -30,7 +30,8 @@ class Question:
 
     A set is ``guided``, and may start from the model of all the columns, only where that is the
     model that it is compared with. ``wording`` completes "AUC ...". ``sampling`` maps the
-    sets' values to each row's contributions from the sampling of subsets.
+    sets' values to each row's contributions from the sampling of subsets. ``tested`` holds each
+    row's features and the rest, where it compares just two models.
     """
 
     kind: str
@@ -41,6 +42,7 @@ class Question:
     tested: list[tuple[Columns, Columns]] = field(default_factory=list)
     sampling: Callable[[Array], Array] | None = None
     notes: list[str] = field(default_factory=list)
+    places: list[int] | None = None  # The rows' positions in a larger question.
 
     @property
     def sets(self) -> list[Columns]:
@@ -56,6 +58,25 @@ class Question:
         while label is not None and self.labels.setdefault(label, number) != number:
             label += "'"
         return number
+
+    def only(self, places: list[int]) -> "Question":
+        """Some of the ``tested`` rows, with just the sets that they need: their full ones first."""
+        part, keys = Question(self.kind, places=places), list(self.numbers)
+        rows = [self.rows[place] for place in places]
+        pairs = [(*row.full, *(row.reduced or {})) for row in rows]
+        number = {
+            model: part.model(keys[model][0], guided=keys[model][1])
+            for side in zip(*pairs, strict=True)
+            for model in side
+        }
+        part.labels = {label: number[one] for label, one in self.labels.items() if one in number}
+        for row, (full, reduced) in zip(rows, pairs, strict=True):
+            part.rows.append(Row(row.keys, {number[full]: 1.0}, {number[reduced]: 1.0}))
+        return part
+
+    @cached_property
+    def full_models(self) -> set[int]:
+        return {model for row in self.rows for model in row.full}
 
     @cached_property
     def labelled(self) -> dict[int, list[str]]:

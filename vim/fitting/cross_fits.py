@@ -24,13 +24,14 @@ from vim.inputs.study import Study
 
 
 def plan_cross_fits(
-    study: Study, question: Question, inference: Inference, draws: Draws
+    study: Study, question: Question, inference: Inference, draws: Draws, spare: int | None = None
 ) -> list[CrossFit]:
+    """For the planned draws, or else for the one that is ``spare``."""
     half = draws.half if inference.splits_sample and question.kind != "predictiveness" else None
     cross_fits = []
-    for period, (draw, whole) in product(study.periods, enumerate(draws.splits)):
+    for period, draw in product(study.periods, range(draws.planned) if spare is None else [spare]):
         data, seed = study.within(period), study.seed + 1000 * draw
-        splits = among(whole, data.weight > 0)
+        splits = among(draws.splits[draw], data.weight > 0)
         if not all(len(train) and len(test) for train, test in splits):
             raise ValueError(f"A fold has no rows{period.where}. Use fewer folds.")
         rows, fold = validated_rows(splits)
@@ -45,11 +46,24 @@ def plan_cross_fits(
             problem = StackingProblem(
                 spec, regressand, splits, question.sets, seed, guided=question.guided
             )
-            one = CrossFit(draws, draw, period, target, problem, rows)
+            one = CrossFit(question, draws, draw, period, target, problem, rows)
             for scoring in target.scorings():
                 scorer = Scorer(scoring, data, rows, fold, half)
-                one.running.append(inference.sums(scorer, question, one))
+                one.running.append(inference.sums(scorer, one))
             cross_fits.append(one)
+    return cross_fits
+
+
+def plan_spare_fits(study: Study, inference: Inference, planned: list[CrossFit]) -> list[CrossFit]:
+    """Further draws for the rows that need them: the most that any measure or period asks."""
+    question, draws = planned[0].question, planned[0].draws
+    if not question.tested or len(draws.splits) == draws.planned:
+        return []
+    needed = np.max([inference.draws_needed(sums) for one in planned for sums in one.running], 0)
+    cross_fits = []
+    for draw in range(draws.planned, min(len(draws.splits), needed.max())):
+        unsteady = question.only(np.flatnonzero(needed > draw).tolist())
+        cross_fits += plan_cross_fits(study, unsteady, inference, draws, draw)
     return cross_fits
 
 
@@ -57,6 +71,8 @@ def run_cross_fits(
     study: Study, inference: Inference, cross_fits: list[CrossFit]
 ) -> Iterator[tuple[CrossFit, int | None, Stacked]]:
     """Fit every feature set and score it as it arrives. Yield its number; None if extra."""
+    if not cross_fits:
+        return
     # The quicker extra fits come last, where they even out the workers' loads.
     fits = [
         (one, problem)

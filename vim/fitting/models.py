@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from superlearner.engine import Array, Stacked, candidate_names
-from vim.estimands.questions import Question
 from vim.inference.cross_fit import CrossFit
 from vim.inputs.draws import Draws, fold_of_rows
 from vim.inputs.study import Study
@@ -15,8 +14,8 @@ from vim.inputs.study import Study
 class Models:
     """Every learner's failures, and the weights and predictions of labelled feature sets."""
 
-    def __init__(self, study: Study, question: Question) -> None:
-        self.data, self.question = study.data, question
+    def __init__(self, study: Study) -> None:
+        self.data = study.data
         self.failures: dict[str, str] = {}
         self.labels_targets = len(study.horizons) > 1  # Whether names must say their target.
         self._weights: dict[str, list[dict[str, float]]] = defaultdict(list)
@@ -26,7 +25,7 @@ class Models:
     def record(self, one: CrossFit, model: int | None, stacked: Stacked) -> None:
         self.failures = stacked.failures | self.failures
         self._draws.setdefault(id(one.draws), (one.target.label if self._draws else "", one.draws))
-        for label in () if model is None else self.question.labelled.get(model, ()):
+        for label in () if model is None else one.question.labelled.get(model, ()):
             label += one.target.label if self.labels_targets else ""
             if model:
                 names = candidate_names(one.problem.spec.library)

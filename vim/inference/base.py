@@ -3,7 +3,6 @@
 from typing import ClassVar
 
 from superlearner.engine import StackingProblem, inflation
-from vim.estimands.questions import Question
 from vim.inference.contrast import Contrast, Margins
 from vim.inference.cross_fit import CrossFit
 from vim.inference.scoring import Scorer
@@ -31,12 +30,16 @@ class Inference:
     def extra_fits(self, cross_fit: CrossFit) -> list[StackingProblem]:
         return []
 
-    def sums(self, scorer: Scorer, question: Question, cross_fit: CrossFit) -> RunningContrasts:
+    def sums(self, scorer: Scorer, cross_fit: CrossFit) -> RunningContrasts:
         """What gathers the scores of the fits, and of the extra ones."""
-        return RunningContrasts(scorer, question)
+        return RunningContrasts(scorer, cross_fit.question)
 
-    def gather_evidence(self, study: Study, question: Question, cross_fits: list[CrossFit]) -> None:
+    def gather_evidence(self, study: Study, cross_fits: list[CrossFit]) -> None:
         """Add to the sums any tests that need all the fits at once."""
+
+    def draws_needed(self, sums: RunningContrasts) -> list[int]:
+        """After one draw of the folds, how many would make each row's limits steady."""
+        return [1] * len(sums.question.rows)
 
     def margins(self, contrast: Contrast, df: float) -> Margins:
         return contrast.margins or self._margins(contrast, df)

@@ -16,6 +16,7 @@ class Margins(NamedTuple):
 
     A positive lower limit is also multiplied by ``shrinkage``, which leaves the test of zero alone.
     With two ``tails``, a one-sided p-value is doubled, so that it agrees with the lower limit.
+    ``unlearned`` is the part of ``above`` that raises the score test's upper limit too.
     """
 
     estimate: float
@@ -24,6 +25,7 @@ class Margins(NamedTuple):
     above: float = 0.0
     shrinkage: float = 1.0
     tails: int = 1
+    unlearned: float = 0.0
 
     def limits(self, critical: float) -> tuple[float, float]:
         low = self.estimate - critical * self.se - self.below
@@ -56,9 +58,9 @@ class Evidence(NamedTuple):
     def limits(self, error: float) -> tuple[float, float]:
         """The least and the most importance along this direction, at an ``error`` rate."""
         low = self.statistic - self.allowance - chdtri(self.dimensions, error / self.tries) ** 0.5
-        # The largest of many useless directions is this large.
-        chance = (self.dimensions - 1 + 2 * np.log(max(self.tries / 10, 1))) ** 0.5
-        high = max(self.statistic - chance, 0) - ndtri(error / 2)
+        # The largest chi-square of many useless directions is this large.
+        chance = self.dimensions - 1 + 2 * np.log(max(self.tries / 10, 1)) * (self.dimensions == 1)
+        high = max(self.statistic**2 - chance, 0) ** 0.5 - ndtri(error / 2)
         return self.unit * max(low, 0) ** 2, self.unit * high**2
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from superlearner.engine import Array, StackingProblem, Target
+from vim.estimands.questions import Question
 from vim.inference.sums import RunningContrasts
 from vim.inputs.draws import Draws
 from vim.inputs.study import Period
@@ -12,6 +13,7 @@ from vim.inputs.study import Period
 class CrossFit:
     """One target, in one period, on one draw of the folds. ``rows`` are those that it scores."""
 
+    question: Question
     draws: Draws
     draw: int
     period: Period
@@ -19,6 +21,10 @@ class CrossFit:
     problem: StackingProblem
     rows: Array
     running: list[RunningContrasts] = field(default_factory=list)
+
+    @property
+    def is_spare(self) -> bool:
+        return self.draw >= self.draws.planned
 
     def on_halves(self, problem: StackingProblem) -> StackingProblem:
         """A problem on these folds, each of which trains on only half of its rows."""

@@ -1,8 +1,12 @@
 """The default inference: paired, with a floor, and allowing for what learners have yet to learn."""
 
+from dataclasses import replace
+from math import ceil
+
+import numpy as np
+
 from superlearner.engine import StackingProblem, inflation
 from superlearner.measures import Estimate
-from vim.estimands.questions import Question
 from vim.inference.base import Inference
 from vim.inference.contrast import Contrast, Margins
 from vim.inference.cross_fit import CrossFit
@@ -15,6 +19,8 @@ from vim.inputs.study import Study
 _FLOOR = 0.1  # Of the standard error that sample splitting would have.
 _GAINS = 1.25  # What learners have yet to learn, in units of their last doubling's gain.
 _REGRETS = 0.75  # The same, in units of the half-size model's regret.
+_SEED_NOISE = 0.75  # An estimate's standard deviation over seeds, in units of its instability.
+_STEADY = 0.07  # The share of an interval's width that this is allowed to be.
 
 
 class Guarded(Inference):
@@ -23,13 +29,25 @@ class Guarded(Inference):
     name = adjective = comparisons = "guarded"
 
     def extra_fits(self, cross_fit: CrossFit) -> list[StackingProblem]:
-        return [cross_fit.on_halves(cross_fit.problem)]
+        problem = cross_fit.on_halves(cross_fit.problem)
+        if cross_fit.is_spare:  # Only the regret is worth measuring again.
+            problem = replace(problem, sets=problem.sets[: max(cross_fit.question.full_models) + 1])
+        return [problem]
 
-    def sums(self, scorer: Scorer, question: Question, cross_fit: CrossFit) -> RunningContrasts:
-        return RunningGuard(scorer, question, cross_fit)
+    def sums(self, scorer: Scorer, cross_fit: CrossFit) -> RunningContrasts:
+        return RunningGuard(scorer, cross_fit)
 
-    def gather_evidence(self, study: Study, question: Question, cross_fits: list[CrossFit]) -> None:
-        add_score_tests(study, question, cross_fits)
+    def gather_evidence(self, study: Study, cross_fits: list[CrossFit]) -> None:
+        add_score_tests(study, cross_fits)
+
+    def draws_needed(self, sums: RunningContrasts) -> list[int]:
+        assert isinstance(sums, RunningGuard)
+        needed = []
+        for row, contrast in enumerate(sums.contrasts()):
+            low, high = self._margins(contrast, np.inf).limits(2)
+            tolerance = _STEADY * (high - max(low, 0)) or 1
+            needed.append(ceil((_SEED_NOISE * sums.instability(row) / tolerance) ** 2))
+        return needed
 
     def _margins(self, contrast: Contrast, df: float) -> Margins:
         difference, full, reduced = contrast.difference, contrast.full, contrast.reduced
@@ -37,7 +55,8 @@ class Guarded(Inference):
         gain, variance = gains.difference, difference.variance
         below, above, shrinkage = 0.0, _GAINS * max(gains.full.value, 0), 1.0
         if contrast.regret is not None:  # It is the same gain, without the outcomes' noise.
-            above = _REGRETS * contrast.regret
+            above = max(_REGRETS * contrast.regret, 0 if contrast.evidence else above)
+        unlearned = above
         if reduced is not None and gains.reduced is not None:
             unpaired = row_variance(full) + row_variance(reduced)
             # A real effect makes the models unlike, and then neither their shortfalls cancel, nor
@@ -55,7 +74,7 @@ class Guarded(Inference):
             below = above = _GAINS * abs(gain.value)
             shrinkage = 1.0
         se = variance**0.5 * inflation(df)
-        return Margins(difference.value, se, below, above, shrinkage, tails=2)
+        return Margins(difference.value, se, below, above, shrinkage, 2, unlearned)
 
     def notes(self, analysis: str, fitted: bool) -> list[str]:
         if fitted:

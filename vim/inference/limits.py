@@ -38,7 +38,7 @@ def infer(
     if not np.isfinite(margin):
         raise ValueError(f"margin must be a finite number, not {margin!r}.")
     rows = [inference.margins(contrast, df) for contrast in contrasts]
-    estimate, se, below, _, shrinkage, tails = np.array(rows).T
+    estimate, se, below, _, shrinkage, tails, _ = np.array(rows).T
     two_sided = np.array([contrast.two_sided for contrast in contrasts])
     # Two-sided rows test a size of at most the margin, in either direction.
     excess = (
@@ -94,7 +94,8 @@ def _limits(
     contrast: Contrast, margins: Margins, critical: float, error: float
 ) -> tuple[float, float]:
     """Each is the larger of the contrast's and the score test's, within the measure's range."""
-    limits = [margins.limits(critical), *(one.limits(error) for one in contrast.evidence)]
+    scored = [np.add(one.limits(error), (0, margins.unlearned)) for one in contrast.evidence]
+    limits = [np.array(margins.limits(critical)), *scored]
     low, high = np.clip(np.max(limits, axis=0), *contrast.bounds)
     return low, high
 

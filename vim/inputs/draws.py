@@ -22,11 +22,12 @@ from vim.inputs.study import Study
 _FEW_EVENTS = 60
 _FEW_UNITS = 150
 _AUTO_REPEATS = 3
+_SPARE_DRAWS, _CHEAP_CELLS = 3, 100_000
 
 
 @dataclass(frozen=True)
 class Draws:
-    """Several draws of the folds.
+    """Several draws of the folds. Those past the ``planned`` ones are spare, for unsteady rows.
 
     ``half`` splits the units, once, so that pooled sample splits stay independent. ``halvings``
     marks a half for each fold to train on, each drawn afresh, so that their chance errors cancel.
@@ -35,6 +36,7 @@ class Draws:
     half: Array
     splits: list[Splits]
     halvings: list[list[Array]]
+    planned: int
 
 
 def draw_folds(study: Study, splits_sample: bool) -> Draws:
@@ -57,7 +59,9 @@ def draw_folds(study: Study, splits_sample: bool) -> Draws:
     repeats = _repeats(study) if drawn else 1
     splits = [make_splits(data, options.cv, rng, strata, half)]
     require_room(repeats * len(splits[0]), len(data), "Use fewer folds or repeats.")
-    splits += [make_splits(data, options.cv, rng, strata, half) for _ in range(1, repeats)]
+    is_open = drawn and options.repeats == "auto" and repeats == 1
+    count = repeats + _SPARE_DRAWS * (is_open and data.table.values.size <= _CHEAP_CELLS)
+    splits += [make_splits(data, options.cv, rng, strata, half) for _ in range(1, count)]
 
     validated, _ = validated_rows(splits[0])
     if len(np.unique(validated)) < len(validated):
@@ -72,7 +76,9 @@ def draw_folds(study: Study, splits_sample: bool) -> Draws:
         if study.treatment is not None:
             arms = replace(study.within(period), outcome=study.treatment.arm)
             require_spread(arms, splits[0], "comparing the arms", 2, period.where, not drawn)
-    return Draws(half, splits, [_halvings(own, balanced, data.units, rng) for own in splits])
+    rng = random_stream(study.seed, 8)
+    halvings = [_halvings(own, balanced, data.units, rng) for own in splits]
+    return Draws(half, splits, halvings, repeats)
 
 
 def fold_of_rows(splits: Splits, rows: int) -> Array:

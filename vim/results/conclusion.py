@@ -38,17 +38,16 @@ def conclude(
 ) -> Result:
     """Pool each row's draws of the folds, describe the result, and raise its warnings."""
     inference = read_inference(study.options.inference)
-    keys, draws = _gather(study, question, running)
+    keys, draws = _gather(study, running)
     contrasts = [_pooled(own) for own in draws]
     df = min(
         degrees_of_freedom(study.data.groups, study.within(period).weight)
         for period in study.periods
     )
-    halved: list[Any] = [(period, sums.split) for period, sums in running]
-    if all(sums for _, sums in halved):
-        splits = (
-            SampleSplit().margins(_pooled(own), df) for own in _gather(study, question, halved)[1]
-        )
+    planned = [(period, sums) for period, sums in running if sums.question is question]
+    halved = [(period, sums.split) for period, sums in planned if sums.split]
+    if len(halved) == len(planned):
+        splits = (SampleSplit().margins(_pooled(own), df) for own in _gather(study, halved)[1])
         contrasts = [replace(one, split=own) for one, own in zip(contrasts, splits, strict=True)]
     details = pd.DataFrame(index=keys.index)
     if isinstance(study.data, Sampled):
@@ -59,10 +58,11 @@ def conclude(
         if own[0].reduced is None or not (infer(own, inference, df)["ci_low"] > 0).any():
             findings.warnings += messages
     if (repeats := max(map(len, draws))) > 1:
+        details["draws"] = [len(own) for own in draws]
         details["spread"] = [pd.Series([c.difference.value for c in own]).std() for own in draws]
         findings.notes.append(
-            f"Estimates are averaged over {repeats} draws of the folds; spread is their "
-            "standard deviation between draws."
+            f"Estimates are averaged over {'up to ' * (min(map(len, draws)) < repeats)}{repeats} "
+            "draws of the folds; spread is their standard deviation between draws."
         )
     if question.sampling is not None:
         details["sampling_share"] = [
@@ -105,19 +105,23 @@ def conclude(
 
 
 def _gather(
-    study: Study, question: Question, running: list[tuple[Period, RunningContrasts]]
+    study: Study, running: list[tuple[Period, RunningContrasts]]
 ) -> tuple[pd.DataFrame, list[list[Contrast]]]:
     """The result's keys, in the order asked, and each one's contrast in every draw of the folds."""
     keys, draws = {}, defaultdict(list)
     for period, sums in running:
-        scoring = sums.scorer.scoring
+        scoring, question = sums.scorer.scoring, sums.question
         within_row = scoring.place(study.measures), study.periods.index(period)
         for row, contrast in enumerate(sums.contrasts()):
-            place = row, *within_row
+            place = question.places[row] if question.places else row, *within_row
             own = question.rows[row].keys | scoring.keys | period.keys
             keys[place] = {"feature": None, "measure": scoring.label} | own
             draws[place].append(contrast)
     return pd.DataFrame([keys[k] for k in sorted(keys)]), [draws[k] for k in sorted(keys)]
+
+
+def _mean(contrasts: list[Contrast]) -> Contrast:
+    return combination(contrasts, [1 / len(contrasts)] * len(contrasts))
 
 
 def _pooled(draws: list[Contrast]) -> Contrast:
@@ -126,8 +130,10 @@ def _pooled(draws: list[Contrast]) -> Contrast:
     # Draws share their rows, so averaging does not shrink the least standard error.
     least_se = float(np.mean([draw.least_se for draw in draws]))
     regrets = [draw.regret for draw in draws if draw.regret is not None]
+    gains = [draw.gains for draw in draws if draw.gains is not None]
     return replace(
-        combination(draws, [1 / len(draws)] * len(draws)),
+        _mean([replace(draw, gains=None) for draw in draws]),
+        gains=_mean(gains) if gains else None,
         least_se=least_se,
         evidence=draws[0].evidence,
         regret=float(np.mean(regrets)) if regrets else None,

@@ -21,7 +21,7 @@ RESULT_PARTS = [
         "full reduced least_se two_sided gains margins evidence regret split bounds",
     ),
     Record("Evidence", Evidence, "direction statistic allowance dimensions tries unit"),
-    Record("Margins", Margins, "estimate se below above shrinkage tails"),
+    Record("Margins", Margins, "estimate se below above shrinkage tails unlearned"),
     Record("Scale", Scale, "title bounds"),
 ]
 

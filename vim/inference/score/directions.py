@@ -23,7 +23,7 @@ from vim.inference.score.statistic import (
 )
 
 # Parts of the test's level. With four fifths, a line keeps 77% power where a regression has 80%.
-_LINES, _BENDS, _PRODUCTS = 0.8, 0.1, 0.1
+_LINES, _BENDS, _PRODUCTS, _JOINT_PRODUCTS = 0.8, 0.1, 0.08, 0.02
 _LEADING = 3
 _MOST_JOINT, _MOST_PARTNERS = 30, 20
 _WAVES = np.arange(1, 7)
@@ -98,6 +98,11 @@ class Candidates:
             return np.empty(0, np.intp)
         return np.flatnonzero(self._linear.is_improved(self._terms, predictions))
 
+    def curves(self, positions: Array, whole: Array, halved: Array) -> Curves:
+        """From every regressand's predictions, and the halved ones of those at ``positions``."""
+        covered = np.count_nonzero(positions < self.leading.shape[1])
+        return Curves(positions, whole[:, positions], halved, covered == self.features.shape[1])
+
     @cached_property
     def _linear(self) -> Adjustment:
         return Adjustment(self.lines, self._response.weight)
@@ -141,11 +146,14 @@ class Candidates:
             yield Directions("bend", waves, waves, tries)
 
         partners = tamed(np.column_stack([self._partners(), standardised(mean[:, :1])]))
-        tries = (self.rest.shape[1] + count) * own.shape[1] * count / leading / _PRODUCTS
+        products = (self.rest.shape[1] + count) * own.shape[1] * count / leading
         for k in range(own.shape[1]):
             others = np.column_stack([partners, tamed(whole[:, k + 1 : leading])])
             first, second = (tamed(one[:, [k]]) * others for one in (whole, halved))
-            yield Directions("product", first, second, tries, False)
+            yield Directions("product", first, second, products / _PRODUCTS, False)
+            # Partners that were chosen by the outcome cannot be tested jointly.
+            if k < leading and self.rest.shape[1] <= _MOST_PARTNERS:
+                yield Directions("product", first, second, count / _JOINT_PRODUCTS)
 
     def _partners(self) -> Array:
         """The rest; of many, those whose product with a leading feature is nearest the outcome."""

@@ -23,7 +23,6 @@ from superlearner.engine import (
     validated_rows,
 )
 from superlearner.learners import Boosting, Kernel
-from vim.estimands.questions import Question
 from vim.inference.contrast import Evidence
 from vim.inference.cross_fit import CrossFit
 from vim.inference.gains import RunningGuard
@@ -36,20 +35,20 @@ _MOST_ROWS = 200_000
 _HELD_CELLS = 30_000_000
 
 
-def add_score_tests(study: Study, question: Question, cross_fits: list[CrossFit]) -> None:
+def add_score_tests(study: Study, cross_fits: list[CrossFit]) -> None:
     """Give each row its evidence. A target's draws of the folds are pooled into one test."""
     draws: dict[tuple[int, str], list[CrossFit]] = defaultdict(list)
     for one in cross_fits:
         if any(isinstance(sums, RunningGuard) and sums.tests_mean for sums in one.running):
             draws[id(one.period), one.target.label].append(one)
-    for own in draws.values() if question.tested else ():
-        _TargetTests(study, question, own).run()
+    for own in draws.values():
+        _TargetTests(study, own).run()
 
 
 class _TargetTests:
-    def __init__(self, study: Study, question: Question, draws: list[CrossFit]) -> None:
-        self._study, self._question, self._draws = study, question, draws
+    def __init__(self, study: Study, draws: list[CrossFit]) -> None:
         first = draws[0]
+        self._study, self._question, self._draws = study, first.question, draws
         self._guards = [sums for sums in first.running if isinstance(sums, RunningGuard)]
         data, family = study.within(first.period), first.problem.regressand.family
         rows, units = first.rows, np.unique(data.units[first.rows], return_inverse=True)[1]
@@ -85,8 +84,8 @@ class _TargetTests:
             curved = [own.is_curved(one) for own, one in zip(candidates, whole, strict=True)]
             regressands = [own.regressands[:, k] for own, k in zip(candidates, curved, strict=True)]
             halved = self._regress(regressands, rests, halved=True)
-            for k, (row, _) in enumerate(batch):
-                self._test(row, candidates[k], Curves(curved[k], whole[k][:, curved[k]], halved[k]))
+            for k, ((row, _), own) in enumerate(zip(batch, candidates, strict=True)):
+                self._test(row, own, own.curves(curved[k], whole[k], halved[k]))
 
     def _regress(self, regressands: list[Array], rests: list[Columns], halved: bool) -> list[Array]:
         """Each array's columns, predicted from the rest on the first draw's folds."""
@@ -118,14 +117,15 @@ class _TargetTests:
         test = ScoreTest(self._response, (mean, halved), candidates.lines, curves)
         for directions, score in _best_scores(test, candidates.directions(curves, test.mean)):
             statistic, allowance = (part / self._inflation for part in score[:2])
+            name, tries = directions.name, directions.tries
+            found = Evidence(name, statistic, allowance, score.dimensions, tries, 1.0)
+            # Not every regret is quadratic, so it is measured at the size of the usual upper limit.
+            square = found.limits(0.05)[1]
+            moved = self._response.shifted(test.mean, score.shift * square**0.5 / statistic)
             for guard in self._guards:
                 if guard.tests_mean:
-                    regret = guard.scorer.regret(score.after, test.mean, self._kept)
-                    unit = max(regret or 0.0, 1e-300) / statistic**2
-                    name, dimensions, tries = directions.name, score.dimensions, directions.tries
-                    guard.evidence[row].append(
-                        Evidence(name, statistic, allowance, dimensions, tries, unit)
-                    )
+                    regret = guard.scorer.regret(moved, test.mean, self._kept) or 0.0
+                    guard.evidence[row].append(found._replace(unit=max(regret, 1e-300) / square))
 
 
 def _best_scores(test: ScoreTest, tried: Iterator[Directions]) -> list[tuple[Directions, Score]]:

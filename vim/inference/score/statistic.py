@@ -10,15 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, logit, softmax
+from scipy.special import expit, logit, ndtri, softmax, stdtr
+from scipy.stats import rankdata
 
 from superlearner.engine import Array
 
 _NEGLIGIBLE = 1e-9  # Of a column's sum of squares: what is left of it is rounding.
 _LEAST_PROBABILITY = 1e-4
-_MOVES = 4.0  # A score's bias, in units of its move on halving the training rows.
+_MOVES = 5.0  # A score's bias, in units of its move on halving the training rows.
 _TAMED = 4  # Standard deviations.
-_CLEAR = 2  # Standard errors.
+_CLEAR, _PLAIN = 2, 4  # Standard errors.
+_LEAST_TREND = 0.2  # In log size per standard deviation. Less is not worth weighting for.
 
 
 class Directions(NamedTuple):
@@ -36,20 +38,24 @@ class Directions(NamedTuple):
 
 
 class Curves(NamedTuple):
-    """The regressions of features on the rest that clearly beat a line, and their halved refits."""
+    """The regressions of features on the rest that clearly beat a line, and their halved refits.
+
+    With ``has_every_column``, no direction needs the reduced model to stand in for them.
+    """
 
     positions: Array
     whole: Array
     halved: Array
+    has_every_column: bool
 
 
 class Score(NamedTuple):
-    """A chi-square's root, an allowance for its bias, and the mean ``after`` adding the effect."""
+    """A chi-square's root, an allowance for its bias, and the effect that it has found."""
 
     statistic: float
     allowance: float
     dimensions: int
-    after: Array
+    shift: Array
 
 
 @dataclass(frozen=True)
@@ -153,37 +159,46 @@ class ScoreTest:
     def __init__(
         self, response: Response, means: tuple[Array, Array], lines: Array, curves: Curves
     ) -> None:
-        self._response, self.mean = response, means[0]
+        self._response = response
         variance = response.variance(means[0])
-        self._whole = self._halved = linear = Adjustment(lines, response.weight * variance)
-        working = [(response.y - mean) / variance[:, None] for mean in means]
+        weight = response.weight * variance
+        self._whole = self._halved = linear = Adjustment(lines, weight)
         links = [response.link(mean) for mean in means]
-        is_curved = linear.is_improved(links[0] + working[0], links[0])
+        working = links[0] + (response.y - means[0]) / variance[:, None]
+        is_curved = linear.is_improved(working, links[0])
+        if not is_curved.any():  # The lines are as good, and do not move with the folds.
+            means = (response.mean(links[0] - linear.of(links[0]) / linear.root),) * 2
+        # The reduced model has seen the outcomes, which biases a score that is adjusted for it.
+        is_curved &= not curves.has_every_column
         if is_curved.any() or len(curves.positions):
             self._whole, self._halved = (
-                Adjustment(
-                    np.column_stack([lines, link[:, is_curved], _powers(own)]),
-                    response.weight * variance,
-                )
+                Adjustment(np.column_stack([lines, link[:, is_curved], _powers(own)]), weight)
                 for link, own in zip(links, (curves.whole, curves.halved), strict=True)
             )
-        else:  # The lines are as good as the ensemble, and do not move with the folds.
-            link = links[0] - linear.of(links[0]) / linear.root
-            self.mean = response.mean(link)
-            working = [(response.y - self.mean) / variance[:, None]] * 2
-        self._left = self._whole.of(working[0])
+        self.mean = means[0]
+        whole, halved = ((response.y - mean) / variance[:, None] for mean in means)
+        self._left = self._whole.of(whole)
         # The classes' residuals sum to zero, so one fewer contrasts hold them all.
         outputs = response.y.shape[1]
         self._contrasts = orthonormal(np.eye(outputs) - (outputs > 1) / outputs)
         self._residuals = self._left @ self._contrasts
-        self._change = self._halved.of(working[1]) @ self._contrasts - self._residuals
+        self._change = self._halved.of(halved) @ self._contrasts - self._residuals
         self._errors = self._residuals / np.sqrt(1 - self._whole.leverage)[:, None]
         self._spread = self._errors.T @ self._errors / response.weight.sum()
+        self._precision = None
+        if response.kind in ("continuous", "count"):
+            self._precision = _precision(self._left[:, 0] / response.weight**0.5, self.mean[:, 0])
+
+    def _adjusted(self, adjustment: Adjustment, values: Array) -> Array:
+        values = adjustment.of(values)
+        if self._precision is None:
+            return values
+        return adjustment.of(values / adjustment.root * self._precision[:, None])
 
     def scores(self, directions: Directions) -> Iterator[Score]:
         """One joint score, or one for each direction that the rest do not explain."""
-        values = self._whole.of(directions.values)
-        change = self._halved.of(directions.halved) - values
+        values = self._adjusted(self._whole, directions.values)
+        change = self._adjusted(self._halved, directions.halved) - values
         own = (directions.values - directions.values.mean(axis=0)) * self._whole.root
         alive = np.flatnonzero((values**2).sum(axis=0) > _NEGLIGIBLE * (own**2).sum(axis=0) + 1e-20)
         for columns in [alive] if directions.is_joint else alive[:, None]:
@@ -193,25 +208,54 @@ class ScoreTest:
     def _score(self, values: Array, change: Array) -> Score:
         response = self._response
         total = (values.T @ self._residuals).ravel()
-        terms, moves = (
-            response.products(values, self._errors),
-            response.products(change, self._change),
-        )
-        variances = [terms.T @ terms]
+        terms = response.products(values, self._errors)
+        inverse, rank = _inverse(terms.T @ terms)
+        statistic = _length(total, inverse)
+        if len(total) == 1 and statistic:
+            statistic = self._wald(values, float(total[0]))
         if response.totals is None:
             # The observed variance misleads with few events, and the model's if it is wrong.
-            variances.append(np.kron((values.T * response.weight) @ values, self._spread))
-        found = []
-        for variance in variances:
-            inverse, rank = _inverse(variance)
-            statistic = float(max(total @ inverse @ total, 0) ** 0.5)
-            along = moves @ (inverse @ total) / (statistic or 1)
-            # One standard error is taken off, so that chance alone costs no power.
-            move = float(max(along.sum() - np.linalg.norm(along), 0))
-            found.append((statistic, _MOVES * move, rank))
+            modelled = _inverse(np.kron((values.T * response.weight) @ values, self._spread))
+            if _length(total, modelled[0]) < statistic:
+                statistic, (inverse, rank) = _length(total, modelled[0]), modelled
+        along = inverse @ total / (total @ inverse @ total or 1)
+        moves = response.products(change, self._change) @ along * statistic
+        # One standard error is taken off, so that chance alone costs no power.
+        move = float(max(moves.sum() - np.linalg.norm(moves), 0))
         slopes = _inverse(values.T @ values)[0] @ values.T @ self._left
         shift = values @ slopes / self._whole.root
-        return Score(*min(found), response.shifted(self.mean, shift))
+        return Score(statistic, _MOVES * move, rank, shift)
+
+    def _wald(self, values: Array, total: float) -> float:
+        """One slope's robust t test (Bell and McCaffrey, 2002), as the z with the same p-value.
+
+        Residuals that still held the effect would hide it in a skewed or a rare feature.
+        """
+        response = self._response
+        squares = response.products(values, values)
+        errors = self._residuals - values * total / squares.sum()
+        terms = response.products(values, errors / np.sqrt(1 - self._whole.leverage)[:, None])
+        se = np.linalg.norm(terms / np.sqrt(np.maximum(1 - squares / squares.sum(), 0.01)))
+        t = abs(total) / (float(se) + 1e-12 * abs(total))
+        shares = response.products(values, values * response.weight[:, None])
+        df = max(shares.sum() ** 2 / np.sum(shares**2) - 1, 0.5)
+        return min(float(-ndtri(stdtr(df, -t))), t)
+
+
+def _length(total: Array, inverse: Array) -> float:
+    return float(max(total @ inverse @ total, 0) ** 0.5)
+
+
+def _precision(residuals: Array, mean: Array) -> Array | None:
+    """One over the residuals' size, if that plainly follows the mean, as a skewed outcome's does.
+
+    Otherwise a few large rows would make up the score's whole variance, and hide any effect.
+    """
+    rank = standardised(ndtri((rankdata(mean) - 0.5) / len(mean)))
+    size = np.log(np.abs(residuals) + np.mean(np.abs(residuals)) / 20 + 1e-300)
+    slope = float(np.mean(rank * size))
+    is_plain = abs(slope) > max(_PLAIN * size.std() / len(size) ** 0.5, _LEAST_TREND)
+    return np.exp(-slope * rank) if is_plain else None
 
 
 def _powers(means: Array) -> Array:
