@@ -226,7 +226,7 @@ def test_repeats_steady_the_estimate_and_report_its_spread():
 def test_repeats_keep_the_halves_of_a_split_apart():
     X, y = linear_data()
     one, many = (
-        vim.importance(X, y, ["x3"], inference="split", repeats=k, **LINE).to_frame()
+        vim.importance(X, y, ["x3"], inference="split", **LINE | {"repeats": k}).to_frame()
         for k in (1, 6)
     )
     assert many["se"][0] == pytest.approx(one["se"][0], rel=0.1)

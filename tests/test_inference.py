@@ -195,6 +195,7 @@ def test_under_weights_the_guard_allows_for_the_noise_of_training():
 def test_nearly_equal_weights_give_nearly_the_unweighted_intervals(result):
     X, y = linear_data(300, 6)
     weight = np.r_[1 + 1e-9, np.ones(299)]
-    nearly = vim.importance(X, y + 0.25 * X["x2"], learner=LinearRegression(), sample_weight=weight)
+    options = {"learner": LinearRegression(), "repeats": 1}
+    nearly = vim.importance(X, y + 0.25 * X["x2"], sample_weight=weight, **options)
     limits = ["ci_low", "ci_high"]
     assert_allclose(nearly.to_frame()[limits], result.to_frame()[limits], atol=1e-8)

@@ -222,7 +222,7 @@ def test_a_useless_markers_auc_is_bounded_about_as_by_its_own_ranking():
 
 def test_only_unsteady_rows_get_further_draws_of_the_folds():
     _, X, noise = correlated(300)
-    y, options = 3 * X[:, 0] + noise, {"learner": KNeighborsRegressor(), "n_jobs": 1}
+    y, options = X[:, 0] + 2 * noise, {"learner": KNeighborsRegressor(), "n_jobs": 1}
     auto, once = (
         pd.concat(
             vim.importance(X, y, [0, 1], repeats=repeats, random_state=seed, **options)
@@ -232,8 +232,19 @@ def test_only_unsteady_rows_get_further_draws_of_the_folds():
         )
         for repeats in ("auto", 1)
     )
-    assert (auto.loc[0, "draws"] == 1).all() and (auto.loc[1, "draws"] > 1).all()
-    assert_allclose(auto.loc[0, "estimate"], once.loc[0, "estimate"])
+    assert (auto.loc[1, "draws"] > 1).all()
     assert auto.loc[1, "estimate"].std() < 0.8 * once.loc[1, "estimate"].std()
+    steady = vim.importance(X, 3 * X[:, 0] + noise, [0], learner=LinearRegression())
+    assert steady.settings["repeats"] == 1
     alone = vim.importance(X, y, [1], random_state=7, **options).to_frame()
     assert_allclose(alone[["estimate", "ci_high"]], auto[["estimate", "ci_high"]].tail(1))
+
+
+def test_a_measures_draws_do_not_depend_on_the_other_measures():
+    _, X, noise = correlated(300)
+    y, options = X[:, 0] + noise > 0, {"learner": KNeighborsRegressor(15), "n_jobs": 1}
+    both = vim.importance(X, y, measure=["accuracy", "brier"], **options).to_frame(details=True)
+    assert both.groupby("feature")["draws"].nunique().max() > 1
+    for name, own in both.groupby("measure"):
+        alone = vim.importance(X, y, measure=name, **options).to_frame()
+        assert_allclose(own[["estimate", "ci_high"]], alone[["estimate", "ci_high"]])

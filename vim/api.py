@@ -90,7 +90,8 @@ def importance(
         ``"fast"`` survival library. ``learner`` then regresses the pseudo-outcome.
     cv : int, splitter or list of splits, default=5
     repeats : int or "auto", default="auto"
-        Draws of the folds to average: by default one, or three under 150 rows or 60 events.
+        Draws of the folds to average: by default three under 150 rows or 60 events; else one, or
+        up to four for an importance that would move with the seed, if X has at most 100,000 cells.
     inference : {"guarded", "split", "paired"}, default="guarded"
         ``"split"`` is the published sample splitting. ``"paired"`` suits only features known to
         matter. ``"guarded"`` keeps the pairing, allows for what learners have yet to learn, and

@@ -102,7 +102,7 @@ QUESTION = (
     columns("--strata", "Two-phase sampling: the columns within which rows were sampled."),
     columns("--auxiliary", "Two-phase sampling: columns known for every row."),
     option("--inference", type=Choice(["guarded", "split", "paired"]), help="Default: guarded."),
-    option("--repeats", type=int, help="Draws of the folds; by default 1, or 3 for small data."),
+    option("--repeats", type=int, help="Draws of the folds; by default from 1 to 4, as needed."),
 )
 max_subsets = option("--max-subsets", type=int, help="The most subsets to fit for Shapley values.")
 TIMES = (

@@ -42,7 +42,6 @@ class Question:
     tested: list[tuple[Columns, Columns]] = field(default_factory=list)
     sampling: Callable[[Array], Array] | None = None
     notes: list[str] = field(default_factory=list)
-    places: list[int] | None = None  # The rows' positions in a larger question.
 
     @property
     def sets(self) -> list[Columns]:
@@ -61,7 +60,7 @@ class Question:
 
     def only(self, places: list[int]) -> "Question":
         """Some of the ``tested`` rows, with just the sets that they need: their full ones first."""
-        part, keys = Question(self.kind, places=places), list(self.numbers)
+        part, keys = Question(self.kind), list(self.numbers)
         rows = [self.rows[place] for place in places]
         pairs = [(*row.full, *(row.reduced or {})) for row in rows]
         number = {

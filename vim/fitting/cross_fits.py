@@ -55,15 +55,19 @@ def plan_cross_fits(
 
 
 def plan_spare_fits(study: Study, inference: Inference, planned: list[CrossFit]) -> list[CrossFit]:
-    """Further draws for the rows that need them: the most that any measure or period asks."""
+    """Further draws, each for the rows that still need one."""
     question, draws = planned[0].question, planned[0].draws
     if not question.tested or len(draws.splits) == draws.planned:
         return []
-    needed = np.max([inference.draws_needed(sums) for one in planned for sums in one.running], 0)
+    needed = np.array([inference.draws_needed(sums) for one in planned for sums in one.running])
     cross_fits = []
     for draw in range(draws.planned, min(len(draws.splits), needed.max())):
-        unsteady = question.only(np.flatnonzero(needed > draw).tolist())
-        cross_fits += plan_cross_fits(study, unsteady, inference, draws, draw)
+        rows = np.flatnonzero((needed > draw).any(axis=0))
+        own = plan_cross_fits(study, question.only(rows.tolist()), inference, draws, draw)
+        # A measure takes only the draws that it needs, so as not to depend on the other measures.
+        for sums, counts in zip((s for one in own for s in one.running), needed, strict=True):
+            sums.places = {k: int(row) for k, row in enumerate(rows) if counts[row] > draw}
+        cross_fits += own
     return cross_fits
 
 

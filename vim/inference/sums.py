@@ -37,13 +37,14 @@ class RunningContrasts:
     """One measure's contrasts, summed so that no feature set's estimate need be kept.
 
     ``values`` has each set's predictiveness, and ``errors`` the standard error of its lead over
-    the first set, which has no features.
+    the first set, which has no features. ``places`` maps the rows that count to the result's.
     """
 
     def __init__(self, scorer: Scorer, question: Question) -> None:
         self.scorer, self.question = scorer, question
         self.values, self.errors = np.full((2, len(question.sets)), np.nan)
         self.warnings: dict[int, str | None] = {}
+        self.places = {row: row for row in range(len(question.rows))}
         self.split: RunningContrasts | None = None  # The same fits, scored on separate halves.
         self._featureless, self._sums = Estimate(0.0), RowSums(question)
 

@@ -112,11 +112,12 @@ def _gather(
     for period, sums in running:
         scoring, question = sums.scorer.scoring, sums.question
         within_row = scoring.place(study.measures), study.periods.index(period)
-        for row, contrast in enumerate(sums.contrasts()):
-            place = question.places[row] if question.places else row, *within_row
+        contrasts = sums.contrasts()
+        for row, position in sums.places.items():
+            place = position, *within_row
             own = question.rows[row].keys | scoring.keys | period.keys
             keys[place] = {"feature": None, "measure": scoring.label} | own
-            draws[place].append(contrast)
+            draws[place].append(contrasts[row])
     return pd.DataFrame([keys[k] for k in sorted(keys)]), [draws[k] for k in sorted(keys)]
 
 

@@ -68,11 +68,9 @@ def _fitting(result: Estimates) -> list[str]:
     if not learners:
         averaged = f", and measures were averaged over their {folds} folds" if folds > 1 else ""
         return [f"Out-of-fold predictions were made elsewhere{averaged}."]
-    draws = (
-        f", averaged over {settings['repeats']} draws of the folds"
-        if settings["repeats"] > 1
-        else ""
-    )
+    most = "up to " * bool(result.details.filter(["draws"]).nunique().gt(1).any())
+    draws = f", averaged over {most}{settings['repeats']} draws of the folds"
+    draws *= settings["repeats"] > 1
     fitting = f"Predictions came from {folds}-fold cross-fitting{draws}, of"
     if len(result.weights.columns) == 1:
         return [f"{fitting} one learner, {learners[0]}."]

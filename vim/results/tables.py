@@ -75,8 +75,8 @@ class Estimates:
             Adjust p-values for the number of rows. ``"simultaneous"`` uses their correlation and
             widens the intervals to match; ``"holm"`` widens them by Bonferroni's rule.
         details : bool
-            Add intervals for ``full`` and ``reduced``; with repeats, the ``spread`` (standard
-            deviation) of the estimate between draws of the folds; and for Shapley values, the
+            Add intervals for ``full`` and ``reduced``; with repeats, the ``draws`` of the folds
+            and the estimate's ``spread`` (standard deviation) between them; for Shapley values, the
             ``sampling_share`` of the variance that is due to sampling subsets. Guarded results
             also show their allowances for bias, p-values without those and without ``adjust``, the
             score test's strongest ``direction``, and the sample-split interval of the same fits.
@@ -322,6 +322,8 @@ def formatted(table: pd.DataFrame) -> pd.DataFrame:
                 f"{value:z.{count}f}" if count < 8 and abs(value) < 1e9 else f"{value:.3g}"
                 for value, count in zip(table[column], digits, strict=True)
             ]
+    if "spread" in table:
+        shown["spread"] = shown["spread"].mask(table["spread"].isna(), "")
     if "p_value" in table:
         shown["p_value"] = [
             "" if np.isnan(p) else "<0.001" if p < 0.001 else f"{p:.3f}" for p in table["p_value"]
