@@ -248,3 +248,14 @@ def test_a_measures_draws_do_not_depend_on_the_other_measures():
     for name, own in both.groupby("measure"):
         alone = vim.importance(X, y, measure=name, **options).to_frame()
         assert_allclose(own[["estimate", "ci_high"]], alone[["estimate", "ci_high"]])
+
+
+def test_a_sharp_proxy_that_helps_the_learner_is_not_called_important():
+    found = []
+    for seed in range(4):
+        rng, X, noise = correlated(500, seed)
+        mean = 3.0 * (X[:, 0] > 0.3) * (X[:, 2] < 0.5) + X[:, 1]
+        X[:, 3] = mean + 0.1 * rng.normal(size=500)
+        found.append(vim.importance(X, mean + noise, [3], **FAST).to_frame())
+    table = pd.concat(found)
+    assert (table["estimate"] > 2 * table["se"]).all() and (table["p_value"] > 0.05).all()

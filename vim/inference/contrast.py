@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc, chdtri, ndtri
+from scipy.stats import chi2
 
 from superlearner.engine import Array
 from superlearner.measures import Estimate
@@ -48,8 +49,13 @@ class Evidence(NamedTuple):
 
     @property
     def disowned(self) -> float:
-        """The apparent importance that the allowance puts down to bias."""
-        return self.unit * (self.statistic**2 - max(self.statistic - self.allowance, 0) ** 2)
+        """The share of the apparent importance that the allowance puts down to bias."""
+        return 1 - max(1 - self.allowance / self.statistic, 0) ** 2
+
+    @property
+    def surprise(self) -> float:
+        """Orders directions as their p-values would without the allowance."""
+        return -np.log(self.tries) - float(chi2.logsf(self.statistic**2, self.dimensions))
 
     def p_value(self, margin: float = 0.0) -> float:
         root = self.statistic - self.allowance - (max(margin, 0) / self.unit) ** 0.5

@@ -64,7 +64,10 @@ class Guarded(Inference):
             unlikeness = min(row_variance(difference) / unpaired, 1) if unpaired else 0.0
             variance += 2 * _FLOOR**2 * unpaired + unlikeness * row_variance(gain)
             variance = max(variance, contrast.least_se**2)
-            below = max([_GAINS * -gain.value, 0, *(one.disowned for one in contrast.evidence)])
+            below = max(_GAINS * -gain.value, 0)
+            if contrast.evidence:  # A proxy helps the learner, and the gains may not show it.
+                strongest = max(contrast.evidence, key=lambda one: one.surprise)
+                below = max(below, strongest.disowned * difference.value)
             if difference.value > 0:
                 shortfall = _GAINS * unlikeness * max(gains.reduced.value, 0)
                 shrinkage = max(1 - shortfall / difference.value, 0.5)
