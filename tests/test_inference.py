@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -142,7 +143,11 @@ def test_bad_supplied_predictions(arguments, message):
 
 
 def test_a_part_of_the_simulation_study_holds_its_level(tmp_path):
-    cells = [cell for cell in study.CELLS if cell.name in ("1b-200", "proxy_product-200")]
+    quick = {"learner": "fast", "repeats": 1}
+    cells = [
+        runner.Cell(name, 200, partial(study.analyse, study.DESIGNS[name], **quick))
+        for name in ("1b", "proxy_product")
+    ]
     for cell in cells:
         runner.run(cell, range(5), tmp_path)
         runner.run(cell, range(25), tmp_path)

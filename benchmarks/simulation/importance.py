@@ -187,15 +187,16 @@ DESIGNS: dict[str, Callable[[Generator, int], Draw]] = {
 }
 
 
-def analyse(design: Callable[[Generator, int], Draw], rng: Generator, n: int) -> pd.DataFrame:
+def analyse(
+    design: Callable[[Generator, int], Draw], rng: Generator, n: int, **settings: Any
+) -> pd.DataFrame:
     """Both kinds of inference, from one set of fits."""
     draw = design(rng, n)
     groups = {name: columns for name, (columns, _) in draw.truths.items()}
     options = {"measure": list(next(iter(draw.truths.values()))[1]), **draw.shared}
     seed = int(rng.integers(2**31))
-    result = vim.importance(
-        draw.X, draw.y, groups, baseline=draw.baseline, n_jobs=1, random_state=seed, **options
-    )
+    settings = {"baseline": draw.baseline, "n_jobs": 1, "random_state": seed} | settings
+    result = vim.importance(draw.X, draw.y, groups, **settings, **options)
     tables = [result.to_frame().assign(method="guarded")]
     fitted = result.predictions
     for name in groups:
