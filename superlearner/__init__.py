@@ -2,8 +2,10 @@
 
 from superlearner.assessment.benchmarking import benchmark
 from superlearner.assessment.result import Benchmark
+from superlearner.assessment.validation import validate
 from superlearner.crossfit.failures import LearnerWarning
 from superlearner.data.rows import censored
+from superlearner.data.shift import ShiftWarning
 from superlearner.estimators import (
     SuperLearnerClassifier,
     SuperLearnerRegressor,
@@ -18,6 +20,7 @@ __all__ = [
     "PRESETS",
     "Benchmark",
     "LearnerWarning",
+    "ShiftWarning",
     "SuperLearnerClassifier",
     "SuperLearnerRegressor",
     "SuperLearnerSurvival",
@@ -28,4 +31,5 @@ __all__ = [
     "library",
     "load",
     "screen",
+    "validate",
 ]

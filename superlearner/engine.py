@@ -4,7 +4,19 @@ Anything here may change in any release. Nothing else in ``superlearner`` is imp
 """
 
 # ruff: noqa: F401
+from superlearner.assessment.display import SIGNS, as_published, formatted, is_loss, published_title
+from superlearner.assessment.frozen import Frozen
+from superlearner.assessment.page import (
+    closing_sections,
+    deliver,
+    html_figure,
+    html_list,
+    html_page,
+    html_table,
+    html_text,
+)
 from superlearner.assessment.plotting import Panels, as_text, forest, panels, save_plot
+from superlearner.assessment.result import MOST_NAMED
 from superlearner.crossfit.failures import report_failures, report_ignored_weights
 from superlearner.crossfit.nuisance import CrossFitting
 from superlearner.crossfit.stacking import (
@@ -62,6 +74,7 @@ from superlearner.data.reading.summaries import refuse_summaries
 from superlearner.data.reading.text import GAPS, TEXT, folded, label_of, tidy
 from superlearner.data.record import Data, read_data
 from superlearner.data.rows import RowReader, row_labels
+from superlearner.data.subgroups import Subgroups, read_subgroups
 from superlearner.data.table import Schema, Table, read_table
 from superlearner.ensemble import SuperLearner
 from superlearner.learners.encoding import Encoder
@@ -83,6 +96,7 @@ from superlearner.storage.versions import versions
 from superlearner.targets.base import Scoring, Target
 from superlearner.targets.choice import (
     Nuisance,
+    at_each_horizon,
     divide,
     make_targets,
     require_regressands,

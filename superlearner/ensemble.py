@@ -29,7 +29,8 @@ from superlearner.data.inputs import ColumnNames, Features, Folds, Learners, See
 from superlearner.data.outcome import Family
 from superlearner.data.record import Data
 from superlearner.data.rows import RowReader, row_labels
-from superlearner.data.table import Schema, read_table
+from superlearner.data.shift import profile, warn_of_shift
+from superlearner.data.table import Schema, Table, read_table
 from superlearner.learners.base import Averaged, Model
 from superlearner.learners.libraries import Library, candidate_names, library, named_learners
 from superlearner.learners.outside.inspection import is_estimator
@@ -43,6 +44,7 @@ class SuperLearner(BaseEstimator):
 
     _libraries: ClassVar[tuple[str, ...]] = ("learners",)
     _preset = staticmethod(library)
+    _profile: Array | None = None  # Early stored models lack it.
 
     def __init__(
         self,
@@ -159,6 +161,7 @@ class SuperLearner(BaseEstimator):
             data.units[rows],
             folds if averaged else None,
         )
+        self._profile = profile(data.table)
         self._seconds = np.sum([fit.seconds for fit in fits], axis=0)
         self.failures_ = first_failures(fits)
         self.n_features_in_ = data.table.shape[1]
@@ -258,10 +261,14 @@ class SuperLearner(BaseEstimator):
         for name, values in (("y", y), ("sample_weight", sample_weight)):
             rows.check_index(row_labels(values), name)
 
+    def _read_new(self, X: Any) -> Table:
+        table = read_table(X, like=self.schema_)
+        warn_of_shift(table, self._profile)
+        return table
+
     def _predict(self, X: Any) -> Array:
         """The ensemble's predictions, of shape (rows, outputs)."""
-        check_is_fitted(self)
-        table = read_table(X, like=self._schema)
+        table = self._read_new(X)
         fitted = replace(self._fitted, weights=self.weights_.to_numpy())
         return fitted.predict(table, np.arange(table.shape[0]))
 
@@ -291,8 +298,7 @@ class SuperLearner(BaseEstimator):
             A column for each such learner, laid out as in ``oof_predictions_``: means, the later
             class's probability, or under each learner a column for every class or time.
         """
-        check_is_fitted(self)
-        table, is_used = read_table(X, like=self._schema), self.weights_.to_numpy() > 0
+        table, is_used = self._read_new(X), self.weights_.to_numpy() > 0
         parts = self._fitted.candidates(table, np.arange(table.shape[0]), self._fitted.models)
         values = np.concatenate([part[:, is_used] for part in parts])
         return self._by_learner(values, self.weights_.index[is_used], row_labels(X))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -459,7 +460,7 @@ class SuperLearnerSurvival(SuperLearner):
         ----------
         horizon : float
         bins : int, default=5
-            Groups of rows, of equal size.
+            Points also show the means of this many groups of equal size.
         ax : Axes or array of Axes, optional
             One for each panel; by default a new figure.
 
@@ -472,8 +473,8 @@ class SuperLearnerSurvival(SuperLearner):
         check_horizon(horizon, y[weight > 0])
         y = at_horizon(y, horizon)
         curves = self._fitted.method.combine(predictions, self.weights_.to_numpy())
-        risk = 1 - grid.interpolate(curves, np.array([horizon], float))[:, 0]
-        return survival_plots.calibration(risk, y, weight, record.units, horizon, bins, ax)
+        predict = partial(grid.interpolate, curves)
+        return survival_plots.calibration(predict, y, weight, record.units, horizon, bins, ax)
 
 
 @stored_ensemble("Censoring", "censoring_learners censoring=censoring_")

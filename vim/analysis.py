@@ -21,6 +21,7 @@ _MOST_INFLUENCE_VALUES = 250_000_000
 
 def analyse(study: Study, question: Question) -> Result:
     inference = read_inference(study.options.inference)
+    study = study.with_scorable_subgroups(inference.splits_sample)
     parts = [(part, draw_folds(part, inference.splits_sample)) for part in study.parts]
     _require_room(study, question, max(draws.planned for _, draws in parts))
     findings = Findings(list(study.data.table.notes), check_features(study.data, question))
@@ -45,6 +46,7 @@ def analyse(study: Study, question: Question) -> Result:
         "learners": list({name: None for one in cross_fits for name in one.problem.spec.library}),
         "method": spec.method.name,
         "nested": spec.nesting is not None,
+        "features": question.described,
     }
     running = [(one.period, sums) for one in cross_fits for sums in one.running]
     result = conclude(study, question, running, findings, settings)
@@ -56,8 +58,11 @@ def analyse(study: Study, question: Question) -> Result:
 def _require_room(study: Study, question: Question, repeats: int) -> None:
     """Each side of each row keeps an influence value for every unit, in each period and draw."""
     lines = len(question.rows) * sum(len(part.measures) for part in study.parts)
+    lines *= 1 if study.subgroups is None else len(study.subgroups.labels)
     units, times = study.data.units.max() + 1, len(study.periods)
-    if times * repeats > 1 and 2 * lines * times * repeats * units > _MOST_INFLUENCE_VALUES:
+    if (
+        times * repeats > 1 or study.subgroups
+    ) and 2 * lines * times * repeats * units > _MOST_INFLUENCE_VALUES:
         raise ValueError(
             f"{lines:,} estimates at {times} time(s), with {repeats} repeat(s) on {units:,} "
             f"independent units, are past the limit of {_MOST_INFLUENCE_VALUES // 2:,} for their "

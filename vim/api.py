@@ -46,6 +46,7 @@ def importance(
     clusters: Values | None = None,
     sample_weight: Values | None = None,
     sampling: TwoPhase | None = None,
+    by: Values | None = None,
     event_learner: Learners | None = None,
     censoring_learner: Learners | None = None,
     cv: Folds = 5,
@@ -85,6 +86,8 @@ def importance(
         Sampling weights. They reach every fit, the measure and the variance.
     sampling : TwoPhase, optional
         For features or outcomes that were measured on a subsample.
+    by : column or array-like of shape (n_samples,), optional
+        Subgroups, within each of which the shared fits are scored. A column stays a feature.
     event_learner, censoring_learner : survival learner, preset or library, optional
         For a censored outcome's two curves, which always use all the features. By default the
         ``"fast"`` survival library. ``learner`` then regresses the pseudo-outcome.
@@ -144,6 +147,7 @@ def predictiveness(
     clusters: Values | None = None,
     sample_weight: Values | None = None,
     sampling: TwoPhase | None = None,
+    by: Values | None = None,
     event_learner: Learners | None = None,
     censoring_learner: Learners | None = None,
     cv: Folds = 5,
@@ -164,7 +168,7 @@ def predictiveness(
         The sets; ``[]`` in a dict is no variables. By default one set of all the columns.
     baseline : list of columns or dict of lists, optional
         Columns that join every set; a dict gives each set a row for each baseline.
-    X, y, measure, learner, clusters, sample_weight, sampling, event_learner, censoring_learner
+    X, y, measure, learner, clusters, sample_weight, sampling, by, event_learner, censoring_learner
         As for :func:`importance`.
     cv, repeats, inference, n_jobs, random_state, cache, outcome_type, positive, categorical
         As for :func:`importance`.
@@ -203,6 +207,7 @@ def shapley(
     clusters: Values | None = None,
     sample_weight: Values | None = None,
     sampling: TwoPhase | None = None,
+    by: Values | None = None,
     event_learner: Learners | None = None,
     censoring_learner: Learners | None = None,
     cv: Folds = 5,
@@ -231,7 +236,7 @@ def shapley(
         The most subsets to fit. If all ``2 ** p`` fit within it the values are exact; otherwise
         subsets are sampled, which the standard errors allow for. By default ``max(128, 8 * p)``,
         and at least ``4 * p + 2``.
-    X, y, measure, learner, clusters, sample_weight, sampling, event_learner, censoring_learner
+    X, y, measure, learner, clusters, sample_weight, sampling, by, event_learner, censoring_learner
         As for :func:`importance`.
     cv, repeats, inference, n_jobs, random_state, cache, outcome_type, positive, categorical
         As for :func:`importance`, but the default ``learner`` is quicker: linear and additive
@@ -276,6 +281,7 @@ def trajectory(
     learner: Learners | None = None,
     sample_weight: Values | None = None,
     sampling: TwoPhase | None = None,
+    by: Values | None = None,
     event_learner: Learners | None = None,
     censoring_learner: Learners | None = None,
     cv: Folds = 5,
@@ -304,11 +310,11 @@ def trajectory(
         calendar. A period holds its start, and its ``time`` in the result is its middle.
     kind : {"importance", "shapley", "predictiveness"}, default="importance"
         What to estimate at each time.
-    X, y, features, baseline, max_subsets, measure, learner, sample_weight, sampling, event_learner
+    X, y, features, baseline, max_subsets, measure, learner, sample_weight, sampling, by
         As for the function that ``kind`` names.
-    censoring_learner, cv, repeats, inference, n_jobs, random_state, cache, outcome_type, positive
+    event_learner, censoring_learner, cv, repeats, inference, n_jobs, random_state, cache
         Likewise.
-    categorical
+    outcome_type, positive, categorical
         Likewise.
 
     Returns
@@ -375,6 +381,7 @@ def importance_from_predictions(
     clusters: Values | None = None,
     sample_weight: Values | None = None,
     sampling: TwoPhase | None = None,
+    by: Values | None = None,
     covariates: Features | None = None,
     inference: str = "split",
     random_state: Seed = 0,
@@ -401,7 +408,7 @@ def importance_from_predictions(
         Nothing can be refitted here, so ``"guarded"`` has its floor but no allowance for bias.
     covariates : data frame or array, optional
         What censoring, the treatment or being observed may depend on. By default nothing.
-    measure, clusters, sample_weight, sampling, random_state, outcome_type, positive
+    measure, clusters, sample_weight, sampling, by, random_state, outcome_type, positive
         As for :func:`importance`.
 
     Returns

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,7 @@ def analyse_supplied(
     inference = read_inference(options.inference)
     y = as_pandas(y)
     study = read_study(np.zeros((len(y), 1)) if covariates is None else covariates, y, options)
+    study = study.with_scorable_subgroups(inference.splits_sample)
     data = study.data
     named = reduced if isinstance(reduced, Mapping) else {"feature": reduced}
     models = {"full": full} | {
@@ -74,9 +76,12 @@ def analyse_supplied(
         splits = among(make_splits(part.data, None, random_stream(study.seed)), data.weight > 0)
         for target in part.targets(period, splits, study.seed):
             scorings = [replace(scoring, sign=1.0) for scoring in target.scorings()]
-            scorers = [Scorer(scoring, part.data, rows, fold[rows], half) for scoring in scorings]
+            scorers = [
+                Scorer(scoring, part.data, rows, fold[rows], half, scored)
+                for scoring, scored in product(scorings, study.scored_parts(rows))
+            ]
             own = [
-                _scored(scorer, question, [p[rows] for p in predictions.values()])
+                _scored(scorer, question, [p[scorer.rows] for p in predictions.values()])
                 for scorer in scorers
             ]
             findings.inspect(target, own, period)

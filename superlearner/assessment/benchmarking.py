@@ -1,31 +1,38 @@
 """Honest outer cross-validation of every learner, the discrete choice and the ensemble."""
 
 import warnings
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 
-from superlearner.assessment.result import ENSEMBLES, Benchmark, Entry
+from superlearner.assessment.result import MOST_NAMED, Benchmark
+from superlearner.assessment.scoring import Entry, Forecast, Scorer
+from superlearner.assessment.tables import ENSEMBLES
 from superlearner.crossfit.failures import LearnerWarning, report_failures, report_ignored_weights
 from superlearner.crossfit.nuisance import CrossFitting
-from superlearner.crossfit.stacking import Regressand, Stacked, StackingProblem, out_of_fold
+from superlearner.crossfit.stacking import (
+    EnsembleSpec,
+    Regressand,
+    Stacked,
+    StackingProblem,
+    out_of_fold,
+)
 from superlearner.crossfit.tasks import Runtime
 from superlearner.data.arrays import Array, listed, random_stream
+from superlearner.data.censoring import is_censored
 from superlearner.data.folds import Splits, as_seed, make_splits, require_spread, validated_rows
 from superlearner.data.inputs import Features, Folds, Values
-from superlearner.data.record import Data
+from superlearner.data.record import Data, read_data
+from superlearner.data.rows import RowReader, row_labels
+from superlearner.data.subgroups import read_subgroups
+from superlearner.learners.base import Learner
 from superlearner.learners.libraries import candidate_names
-from superlearner.measures.base import Measure, Sample
-from superlearner.measures.estimate import Estimate
-from superlearner.measures.intervals import degrees_of_freedom
+from superlearner.learners.outside.inspection import is_estimator
 from superlearner.measures.names import Measures, read_measures, require_event
-from superlearner.targets.base import Scoring, Target
-from superlearner.targets.choice import Nuisance, divide, make_targets, plotted_measure
-
-_PLOTTED = "plotted outcome"
+from superlearner.targets.choice import divide
 
 
 def benchmark(
@@ -37,8 +44,11 @@ def benchmark(
     groups: Values | None = None,
     sample_weight: Values | None = None,
     positive: Hashable | None = None,
+    *,
+    by: Values | None = None,
+    horizon: float | Sequence[float] | None = None,
 ) -> Benchmark:
-    """Cross-validate Super Learners, with everything in their libraries, on the same folds.
+    """Cross-validate models on the same folds, a Super Learner with everything in its library.
 
     No validation outcome reaches a learner or its weight. The other outer folds serve as each
     fold's inner folds, so V folds take V(V + 1)/2 fits of a learner rather than V(V + 1). A model
@@ -46,8 +56,8 @@ def benchmark(
 
     Parameters
     ----------
-    model : Super Learner, or dict of them
-        The first one's ``random_state`` draws the folds that they share.
+    model : estimator, or dict of them
+        Super Learners, or any others. The first Super Learner's ``random_state`` draws the folds.
     X, y, groups, sample_weight
         As for ``fit``.
     measure : str, Measure or list, optional
@@ -56,6 +66,10 @@ def benchmark(
     positive : label, optional
         The event of a binary outcome. A measure such as sensitivity needs it, unless the labels
         are 0 and 1, booleans, or no and yes.
+    by : column or array-like of shape (n_samples,), optional
+        Subgroups, within which the shared predictions are scored. A column stays a feature.
+    horizon : float or list of floats, optional
+        For a censored outcome: the time for each measure that names none.
 
     Returns
     -------
@@ -76,92 +90,89 @@ def benchmark(
     and Molecular Biology 6, 25.
     """
     models: dict[Hashable, Any] = dict(model) if isinstance(model, Mapping) else {None: model}
-    if not models or not all(hasattr(one, "spec") for one in models.values()):
+    if not models or not all(map(is_estimator, models.values())):
         raise TypeError(
-            "benchmark takes a Super Learner or a dict of them. To assess other estimators, "
-            "list them as its learners."
+            "benchmark takes an estimator, like SuperLearnerRegressor() or Ridge(), or a dict of "
+            "them. For predictions that are already made, use validate."
         )
-    first = next(iter(models.values()))
-    tables = [one.read(X, y, sample_weight, groups) for one in models.values()]
-    tables = [replace(own, outcome=own.outcome.with_event(positive)) for own in tables]
-    data, seed = tables[0], as_seed(first.random_state)
+    ensembles = {name: one for name, one in models.items() if hasattr(one, "spec")}
+    first = next(iter(ensembles.values()), None)
+    tables = {name: one.read(X, y, sample_weight, groups) for name, one in ensembles.items()}
+    data = next(iter(tables.values()), None) or _read_plain(models, X, y, sample_weight, groups)
+    tables = {name: tables.get(name, data) for name in models}
+    tables = {
+        k: replace(own, outcome=own.outcome.with_event(positive)) for k, own in tables.items()
+    }
+    data = replace(data, outcome=data.outcome.with_event(positive))
     family, live = data.outcome.family, data.weight > 0
-    if any(own.outcome.family.has_classes != family.has_classes for own in tables):
+    if any(own.outcome.family.has_classes != family.has_classes for own in tables.values()):
         raise ValueError("Some models are classifiers and some are not. Compare one kind.")
-    measures = read_measures(measure, family)
+    measures = read_measures(measure, family, horizon)
     require_event(measures, data.outcome)
+    subgroups = None if by is None else read_subgroups(by, X, RowReader.like(len(data), X, y))
+    seed, runtime = _settings(first)
     splits = make_splits(data, cv, random_stream(seed))
     splits = [(train, test[live[test]]) for train, test in splits if live[test].any()]
     if family.kind == "binary":
         require_spread(data, splits, "a benchmark", given=True)
-    problems = [_problem(*pair, splits) for pair in zip(models.values(), tables, strict=True)]
+    problems = {name: _problem(name, one, tables[name], splits) for name, one in models.items()}
 
-    scorer = _Scorer(CrossFitting(data, splits, seed, Runtime(first.n_jobs, first.cache)), measures)
-    entries, failures = [], {}
-    messages = [m for target in scorer.targets for m in target.warnings + target.learner_warnings]
-    for (name, one), own, problem in zip(models.items(), tables, problems, strict=True):
-        ((*_, stacked),) = out_of_fold(own, [problem], Runtime(one.n_jobs, one.cache))
+    fitting = CrossFitting(data, splits, seed, runtime)
+    scorer = Scorer(fitting, *divide(data, measures), *validated_rows(splits), subgroups)
+    entries: list[Entry] = []
+    failures, messages = {}, []
+    for name, problem in problems.items():
+        ((*_, stacked),) = out_of_fold(tables[name], [problem], _settings(models[name])[1])
         messages += report_ignored_weights(problem.spec.library) if data.weighted else []
-        for learner, prediction, weight, seconds in _contenders(problem, stacked):
-            failed = learner in stacked.failures
-            estimates = {} if failed else scorer.estimates(prediction)
-            entries.append(
-                Entry(name, learner, scorer.plotted(prediction), weight, seconds, estimates)
-            )
-            if failed:
+        contenders = _contenders(problem, stacked)
+        if name not in ensembles:  # A learner's last candidate is the one that it uses alone.
+            _, prediction, _, seconds = contenders[-1 - len(ENSEMBLES)]
+            contenders = [(next(iter(problem.spec.library)), prediction, np.nan, seconds)]
+        for place, (learner, prediction, weight, seconds) in enumerate(contenders, 1):
+            facts = {"is_final": place == len(contenders), "weight": weight, "seconds": seconds}
+            library = name if ensembles else None
+            entries.append(scorer.entry(library, learner, Forecast(prediction), **facts))
+            if learner in stacked.failures:
                 failures[entries[-1].name] = stacked.failures[learner]
-    for message in dict.fromkeys(messages + report_failures(failures)):
+    for message in dict.fromkeys(scorer.warnings + messages + report_failures(failures)):
         warnings.warn(message, LearnerWarning, stacklevel=2)
-    df = degrees_of_freedom(data.groups, data.weight)
-    notes = dict.fromkeys(note for target in scorer.targets for note in target.notes)
-    description = "\n".join([_description(data, len(splits), df), *notes])
-    return Benchmark(
-        entries, scorer.measures, scorer.sample, data.outcome.classes, df, description, failures
-    )
+    design = f"{data.table.shape[1]:,} features; {len(splits)}-fold nested cross-validation"
+    about = [
+        f"{'The learners' if name is None else name}: {listed(problem.spec.library, 10**6)}."
+        for name, problem in problems.items()
+    ]
+    about.append(f"Features: {listed(data.table.schema.names, MOST_NAMED)}.")
+    result = Benchmark.of(scorer, entries, data, row_labels(X), design, about, seed)
+    result.failures, result.warnings = failures, result.warnings + messages
+    return result
 
 
-def _problem(model: Any, data: Data, splits: Splits) -> StackingProblem:
-    spec = model.spec(data.outcome.family)
-    if set(ENSEMBLES) & set(candidate_names(spec.library)):
-        raise ValueError(f"The names {listed(ENSEMBLES)} are the ensembles'. Rename the learner.")
+def _read_plain(models: dict[Hashable, Any], X: Any, y: Any, *rows: Any) -> Data:
+    """Without a Super Learner to say what the outcome is, the estimators do."""
+    outside = [one for one in models.values() if not isinstance(one, Learner)]
+    kind = "classes" if any(map(is_classifier, outside)) else None
+    return read_data(X, y, *rows, outcome_type=None if is_censored(y) else kind)
+
+
+def _settings(model: Any) -> tuple[int, Runtime]:
+    if not hasattr(model, "spec"):
+        return 0, Runtime()
+    return as_seed(model.random_state), Runtime(model.n_jobs, model.cache)
+
+
+def _problem(name: Hashable, model: Any, data: Data, splits: Splits) -> StackingProblem:
+    family = data.outcome.family
+    if hasattr(model, "spec"):
+        spec = model.spec(family)
+        if set(ENSEMBLES) & set(candidate_names(spec.library)):
+            raise ValueError(
+                f"The names {listed(ENSEMBLES)} are the ensembles'. Rename the learner."
+            )
+    else:
+        spec = EnsembleSpec.of([model] if name is None else {str(name): model}, family)
     spec = replace(spec, nesting="pairs" if spec.nesting is None else spec.nesting)
-    regressand = Regressand(data.outcome.family, data.outcome.values, data.weight)
-    return StackingProblem(
-        spec, regressand, splits, [data.table.all_columns], as_seed(model.random_state)
-    )
-
-
-class _Scorer:
-    """Scores out-of-fold predictions of the whole outcome by each measure, at each horizon."""
-
-    def __init__(self, fitting: CrossFitting, measures: dict[str, Measure]) -> None:
-        data, (self._rows, fold) = fitting.data, validated_rows(fitting.splits)
-        self._units = data.units[self._rows]
-        measures, parts = divide(data, measures)
-        outcome, first = parts[0]
-        parts[0] = outcome, first | {_PLOTTED: plotted_measure(first)}
-        self.targets = [one for _, own in parts for one in make_targets(fitting, own, Nuisance())]
-        self._scorings: dict[str, tuple[Target, Scoring, Sample]] = {}
-        found = [(target, scoring) for target in self.targets for scoring in target.scorings()]
-        for target, scoring in sorted(found, key=lambda pair: pair[1].place(measures)):
-            several = len(getattr(measures.get(scoring.label), "horizons", ())) > 1
-            label = f"{scoring.label} at {scoring.keys['horizon']:g}" if several else scoring.label
-            sample = Sample.of(scoring.y[self._rows], data.weight[self._rows], fold, scoring.family)
-            self._scorings[label] = target, scoring, sample
-        self._plotted, _, self.sample = self._scorings.pop(_PLOTTED)
-        self.measures = {
-            label: scoring.measure for label, (_, scoring, _) in self._scorings.items()
-        }
-
-    def plotted(self, prediction: Array) -> Array:
-        return self._plotted.summarise(self._rows, prediction)
-
-    def estimates(self, prediction: Array) -> dict[str, Estimate]:
-        estimates = {}
-        for label, (target, scoring, sample) in self._scorings.items():
-            summary = scoring.sign * target.summarise(self._rows, prediction)
-            estimates[label] = scoring.measure.evaluate(sample, summary).by_unit(self._units, 1)
-        return estimates
+    regressand = Regressand(family, data.outcome.values, data.weight)
+    return StackingProblem(spec, regressand, splits, [data.table.all_columns], _settings(model)[0])
 
 
 def _contenders(
@@ -180,12 +191,3 @@ def _contenders(
         (name, np.concatenate(parts), np.nan, float(stacked.seconds.sum()))
         for name, parts in zip(ENSEMBLES, (chosen, stacked.predictions), strict=True)
     ]
-
-
-def _description(data: Data, folds: int, df: float) -> str:
-    live = data.weight > 0
-    reference = "" if np.isinf(df) else f" (t with {df:.3g} degrees of freedom, for few clusters)"
-    return (
-        f"{data.describe_rows()}, {data.outcome.describe(live)}; {data.table.shape[1]:,} features; "
-        f"{folds}-fold nested cross-validation; 95% intervals{reference}"
-    )

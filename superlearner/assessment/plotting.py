@@ -39,12 +39,22 @@ def as_text(label: Any, width: int = 38, whole: bool = False) -> str:
     return f"\u200b{text}" if text.startswith("_") else text  # A legend hides such names.
 
 
-def panels(count: int, size: tuple[float, float], ax: Any = None, **sharing: Any) -> list[Axes]:
-    """``count`` axes side by side: the caller's, or those of a new figure."""
+def panels(
+    count: int, size: tuple[float, float], ax: Any = None, across: int | None = None, **sharing: Any
+) -> list[Axes]:
+    """``count`` axes: the caller's, or a new figure's, in rows of this ``size`` and ``across``."""
     if ax is None:
         from matplotlib import pyplot
 
-        ax = pyplot.subplots(1, count, figsize=size, layout="constrained", **sharing)[1]
+        across = min(across or count, count)
+        rows = -(-count // across)
+        size = size[0], size[1] * rows
+        ax = np.ravel(
+            pyplot.subplots(rows, across, figsize=size, layout="constrained", **sharing)[1]
+        )
+        for unused in ax[count:]:
+            unused.remove()
+        ax = ax[:count]
     axes = list(np.ravel(ax))
     if len(axes) != count:
         raise ValueError(f"This plot has {count} panels, so ax must hold {count} axes, or be None.")

@@ -1,67 +1,73 @@
-"""The result of a benchmark: its table, comparisons and plots."""
+"""The result of a benchmark or a validation, with its figures, text and report."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from dataclasses import dataclass
-from itertools import combinations
-from typing import Any
+from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
-from superlearner.assessment import benchmark_plots
+from superlearner.assessment import figures, report
+from superlearner.assessment.display import SIGNS, as_published, formatted, is_loss, published_title
+from superlearner.assessment.page import deliver
 from superlearner.assessment.plotting import Panels
+from superlearner.assessment.scoring import Entry, Scorer
+from superlearner.assessment.tables import Performance
 from superlearner.crossfit.failures import report_failures
-from superlearner.data.arrays import Array, listed
-from superlearner.measures.base import Measure, Sample
-from superlearner.measures.estimate import Estimate
-from superlearner.measures.intervals import bounded_interval, check_level, critical_value, inflation
+from superlearner.data.arrays import Array, FilePath, listed
+from superlearner.data.record import Data
 
-ENSEMBLES = ("discrete", "super_learner")
+MOST_NAMED = 200  # Features, in a report.
 
 
-@dataclass(frozen=True)
-class Entry:
-    """One contender's out-of-fold predictions, and its estimates unless it failed."""
-
-    library: Any
-    learner: str
-    prediction: Array
-    weight: float
-    seconds: float
-    estimates: dict[str, Estimate]
-
-    @property
-    def name(self) -> str:
-        return self.learner if self.library is None else f"{self.library}: {self.learner}"
-
-
-@dataclass(repr=False)
-class Benchmark:
-    """The result of :func:`benchmark`.
+class Benchmark(Performance):
+    """The result of :func:`benchmark` or :func:`validate`.
 
     Attributes
     ----------
     description : str
+    predictions : DataFrame
+        Each row's mean, risk or class probabilities by each learner.
+    warnings, notes : list of str
+        Reasons to doubt the result, and other things to know when reading it.
     failures : dict
         The cause of each learner's failure.
     """
 
-    entries: list[Entry]
-    measures: dict[str, Measure]
-    sample: Sample
-    classes: Array | None
-    df: float
-    description: str
-    failures: dict[str, str]
+    @classmethod
+    def of(
+        cls,
+        scorer: Scorer,
+        entries: list[Entry],
+        data: Data,
+        index: pd.Index | None,
+        design: str,
+        models: list[str],
+        seed: int,
+        is_external: bool = False,
+    ) -> Self:
+        """``design`` and ``models`` say in words how the predictions were made."""
+        everyone = scorer.groups[0]
+        description = f"{everyone.description}; {design}; 95% intervals"
+        if np.isfinite(everyone.df):
+            description += f" (t with {everyone.df:.3g} degrees of freedom, for few clusters)"
+        models = models + [f"The {k}: {listed(v, 10**6)}." for k, v in scorer.learners.items()]
+        settings = {
+            "is_external": is_external,
+            "models": models,
+            "seed": seed,
+            "clustered": data.clusters is not None,
+            "weighted": data.weighted,
+        }
+        index = pd.RangeIndex(len(data)) if index is None else index
+        scored = scorer.measures, scorer.groups, data.outcome, scorer.rows, index
+        scorer.notes += [SIGNS] * any(is_loss(one.title) for one in scorer.measures.values())
+        notes, warnings = (list(dict.fromkeys(own)) for own in (scorer.notes, scorer.warnings))
+        return cls(entries, *scored, description, settings, notes, warnings)
 
-    def to_frame(self, level: float = 0.95) -> pd.DataFrame:
-        """A row for each learner and measure, with ``library`` if there are several.
-
-        ``weight`` is the mean over outer folds. ``seconds`` is the time of a learner's outer fits,
-        and for the two ensembles that of all the fits which they need.
+    def published(self, level: float = 0.95) -> pd.DataFrame:
+        """The table as it is printed: like :meth:`to_frame`, but with losses positive.
 
         Parameters
         ----------
@@ -72,65 +78,9 @@ class Benchmark:
         -------
         DataFrame
         """
-        check_level(level)
-        rows = []
-        for label, measure in self.measures.items():
-            for entry in self.entries:
-                estimate = entry.estimates.get(label, Estimate(np.nan, np.array([np.nan])))
-                se = estimate.se * inflation(self.df)
-                reach = critical_value(level, self.df) * se
-                limits = bounded_interval(estimate.value, reach, measure.bounds)
-                names = (entry.library, entry.learner, label)
-                rows.append((*names, estimate.value, se, *limits, entry.weight, entry.seconds))
-        numbers = ["estimate", "se", "ci_low", "ci_high", "weight", "seconds"]
-        table = pd.DataFrame(rows, columns=["library", "learner", "measure", *numbers])
-        return table.drop(columns="library") if self.entries[0].library is None else table
-
-    def compare(
-        self, a: Hashable | None = None, b: Hashable | None = None, level: float = 0.95
-    ) -> pd.DataFrame:
-        """Paired differences, ``a - b``, with two-sided tests.
-
-        Name learners, libraries (for their ensembles) or ``"library: learner"``. By default every
-        pair of libraries is compared, or a lone library's ensemble with each of its learners.
-
-        Parameters
-        ----------
-        a, b : str, optional
-        level : float, default=0.95
-            The intervals' confidence level.
-
-        Returns
-        -------
-        DataFrame
-            A row for each pair and measure.
-        """
-        check_level(level)
-        ensembles = [entry for entry in self.entries if entry.learner == "super_learner"]
-        if a is not None or b is not None:
-            pairs = [(self._find(a), self._find(b))]
-        elif len(ensembles) > 1:
-            pairs = list(combinations(ensembles, 2))
-        else:
-            pairs = [(ensembles[0], entry) for entry in self.entries[:-1] if entry.estimates]
-        rows = []
-        for label in self.measures:
-            for first, second in pairs:
-                difference = first.estimates[label] - second.estimates[label]
-                value, se = difference.value, difference.se * inflation(self.df)
-                reach = critical_value(level, self.df) * se
-                p_value = 2 * stats.t.sf(abs(value) / se, self.df) if se > 1e-9 * abs(value) else 1
-                names = (first.name, second.name, label)
-                rows.append((*names, value, se, value - reach, value + reach, float(p_value)))
-        numbers = ["estimate", "se", "ci_low", "ci_high", "p_value"]
-        return pd.DataFrame(rows, columns=["a", "b", "measure", *numbers])
-
-    def _find(self, name: Any) -> Entry:
-        usable = {entry.name: entry for entry in self.entries if entry.estimates}
-        found = usable.get(name) or usable.get(f"{name}: super_learner")
-        if found is None:
-            raise ValueError(f"There is no working learner {name!r}. Use {listed(usable, 20)}.")
-        return found
+        losses = [label for label, measure in self.measures.items() if is_loss(measure.title)]
+        table = as_published(self.to_frame(level), losses)
+        return table.dropna(subset="estimate") if self.settings["is_external"] else table
 
     def plot(self, level: float = 0.95, ax: Panels | None = None) -> Panels:
         """Each learner's performance with its interval.
@@ -146,45 +96,82 @@ class Benchmark:
         -------
         Axes or array of Axes
         """
-        titles = {label: m.title or label for label, m in self.measures.items()}
-        return benchmark_plots.performance(self.to_frame(level), titles, level, ax)
+        lead = "" if self.settings["is_external"] else "Cross-validated "
+        titles = {
+            label: f"{lead}{published_title(measure.title or label)}{_by(measure)}"
+            f" ({level * 100:g}% interval)"
+            for label, measure in self.measures.items()
+        }
+        table = self.published(level).assign(rank=self.to_frame(level)["estimate"])
+        return figures.performance(table, titles, ax)
 
     def plot_roc(self, learners: str | list[str] | None = None, ax: Panels | None = None) -> Panels:
-        """ROC curves of some ``learners``: by default the ensembles and the best single one.
+        """ROC curves of some ``learners``: by default each model, and a library's best learner.
 
         Parameters
         ----------
         learners : str or list of str, optional
         ax : Axes or array of Axes, optional
-            One for each panel; by default a new figure.
+            One for each subgroup, horizon and class; by default a new figure.
 
         Returns
         -------
         Axes or array of Axes
         """
-        return benchmark_plots.roc(self.sample, self._curves(learners), self.classes, ax)
+        return figures.roc(list(self.views(self._chosen(learners))), ax)
 
     def plot_calibration(
-        self, learners: str | list[str] | None = None, bins: int = 10, ax: Panels | None = None
+        self,
+        learners: str | list[str] | None = None,
+        bins: int = 10,
+        ax: Panels | None = None,
+        level: float = 0.95,
     ) -> Panels:
-        """Mean outcome against mean prediction, in groups of equal size.
+        """The smoothed mean outcome against the prediction, above the spread of the predictions.
 
         Parameters
         ----------
         learners : str or list of str, optional
-            As for :meth:`plot_roc`.
+            By default each whole model.
         bins : int, default=10
+            Points also show the means of this many groups of equal size.
         ax : Axes or array of Axes, optional
-            One for each panel; by default a new figure.
+            One for each subgroup, horizon and class; by default a new figure.
+        level : float, default=0.95
+            That of the pointwise confidence band.
 
         Returns
         -------
-        Axes
+        Axes or array of Axes
         """
-        return benchmark_plots.calibration(self.sample, self._curves(learners), bins, ax)
+        entries = self._with_means(self._finals if learners is None else self._chosen(learners))
+        return figures.calibration(list(self.views(entries)), bins, level, ax)
+
+    def plot_decision_curve(
+        self,
+        learners: str | list[str] | None = None,
+        thresholds: Sequence[float] | Array | None = None,
+        ax: Panels | None = None,
+        level: float = 0.95,
+    ) -> Panels:
+        """Net benefit against the threshold of risk, beside treating all and treating none.
+
+        Parameters
+        ----------
+        learners, thresholds, level
+            As for :meth:`decision_curve`.
+        ax : Axes or array of Axes, optional
+            One for each subgroup and horizon; by default a new figure.
+
+        Returns
+        -------
+        Axes or array of Axes
+        """
+        table = self.decision_curve(thresholds, level, learners)
+        return figures.decision_curves(table, list(self.views([])), ax)
 
     def plot_weights(self, ax: Panels | None = None) -> Panels:
-        """Each learner's mean weight in the ensemble.
+        """Each learner's mean weight in a benchmark's ensembles.
 
         Parameters
         ----------
@@ -195,19 +182,65 @@ class Benchmark:
         -------
         Axes
         """
-        weights = {e.name: e.weight for e in self.entries if e.learner not in ENSEMBLES}
-        return benchmark_plots.weights(pd.Series(weights), ax)
+        weights = pd.Series({entry.name: entry.weight for entry in self.entries}).dropna()
+        if weights.empty:
+            raise ValueError("No ensemble was fitted here. A fitted one has its own weights_.")
+        return figures.weights(weights, ax)
 
-    def _curves(self, learners: Any) -> dict[str, Array]:
-        if learners is not None:
-            chosen = [self._find(name) for name in np.atleast_1d(learners)]
-        else:
-            label = next(iter(self.measures))
-            singles = [e for e in self.entries if e.estimates and e.learner not in ENSEMBLES]
-            chosen = [entry for entry in self.entries[::-1] if entry.learner in ENSEMBLES]
-            chosen.append(max(singles, key=lambda entry: entry.estimates[label].value))
-        return {entry.name: entry.prediction for entry in chosen}
+    def report(self, path: FilePath | None = None, level: float = 0.95) -> str | None:
+        """Write one self-contained web page to ``path``; without a path, return its HTML.
+
+        Parameters
+        ----------
+        path : str or path, optional
+        level : float, default=0.95
+            The intervals' confidence level.
+
+        Returns
+        -------
+        str or None
+        """
+        return deliver(report.page(self, level), path)
+
+    def heading(self, level: float = 0.95) -> str:
+        """The description, for intervals at this level.
+
+        Parameters
+        ----------
+        level : float, default=0.95
+
+        Returns
+        -------
+        str
+        """
+        return f"{level * 100:g}% intervals".join(self.description.rsplit("95% intervals", 1))
+
+    def to_text(self, level: float = 0.95) -> str:
+        """The result as it prints.
+
+        Parameters
+        ----------
+        level : float, default=0.95
+            The intervals' confidence level.
+
+        Returns
+        -------
+        str
+        """
+        tables = [self.overall().published(level)] + [self.published(level)] * (
+            len(self.groups) > 1
+        )
+        if self.settings["is_external"] and not all(entry.is_score for entry in self.entries):
+            tables.append(self.overall().calibration(level))
+        lines = [*self.notes, *(f"Warning: {one}" for one in self.warnings)]
+        texts = [formatted(table).to_string(index=False) for table in tables]
+        last = "\n".join([*lines, *report_failures(self.failures)])
+        return "\n\n".join(filter(None, [self.heading(level), *texts, last]))
 
     def __repr__(self) -> str:
-        table = self.to_frame().to_string(index=False, float_format="{:.4g}".format, na_rep="")
-        return "\n".join([self.description, "", table, *report_failures(self.failures)])
+        return self.to_text()
+
+
+def _by(measure: object) -> str:
+    horizon = getattr(measure, "horizon", None)
+    return "" if horizon is None else f" at {horizon:g}"

@@ -44,6 +44,7 @@ class FoldModels:
             raise ValueError(f"The {role} could not be fitted. {error}") from None
         pairs = zip(stacked.fits, stacked.weights, strict=True)
         self._table, self._ensembles = data.table, [spec.fitted(fit.models, w) for fit, w in pairs]
+        self.learners = {role: list(spec.library)}
         messages = report_failures(stacked.failures)
         messages += report_ignored_weights(spec.library) if data.weighted else []
         self.learner_warnings = [f"In the {role}: {message}" for message in messages]

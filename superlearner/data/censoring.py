@@ -61,6 +61,12 @@ class Censored(Outcome):
         # Without a horizon only events can be scarce: a fold needs no censored row.
         return (failed & (self.horizon is not None or failed.mean() < 0.5)).astype(np.intp)
 
+    def kinds(self) -> dict[str, Array]:
+        if self.horizon is None:
+            return {"events": self._failed()}
+        lasting = reverse(self.values)["time"] >= self.horizon
+        return {self.stratum_name(1): self._failed(), f"rows at risk at {self.horizon:g}": lasting}
+
     def ranked(self, rows: Array) -> Array:
         """Log-rank scores."""
         time, event = self.values["time"][rows], self.events[rows]

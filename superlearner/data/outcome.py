@@ -124,6 +124,11 @@ class Outcome:
             return self.values.astype(np.intp)
         return np.zeros(len(self.values), np.intp)
 
+    def kinds(self) -> dict[str, Array]:
+        """The kinds of row that a measure needs some of, such as events, by name."""
+        codes = range(self.family.n_classes) if self.family.has_classes else ()
+        return {self.stratum_name(code): self.values == code for code in codes}
+
     def ranked(self, rows: Array) -> Array:
         """One number a row that orders the outcomes, for quick checks of association."""
         return self.values[rows] if self.family.has_classes else rankdata(self.values[rows])

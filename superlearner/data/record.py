@@ -44,10 +44,10 @@ class Data:
         """The independent unit of each row."""
         return np.arange(len(self)) if self.groups is None else self.groups
 
-    def describe_rows(self) -> str:
+    def describe_rows(self, of_all: bool = True) -> str:
         live = self.weight > 0
         words = f"{live.sum():,} {'weighted rows' if self.weighted else 'rows'}"
-        if not live.all():
+        if of_all and not live.all():
             words += f" (of {len(self):,})"
         if self.clusters is not None:
             words += f" in {len(np.unique(self.clusters[live])):,} clusters"

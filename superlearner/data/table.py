@@ -117,6 +117,21 @@ class Table:
         frame = None if self.frame is None else self.frame.iloc[rows]
         return Table(self.values[rows], self.schema, frame)
 
+    def appended(self, columns: dict[str, Array]) -> "Table":
+        """With further columns of numbers at the end."""
+        if not columns:
+            return self
+        names = tuple(f"[{name}]" for name in columns)  # Unlike any of the caller's.
+        added = np.column_stack(list(columns.values()))
+        if sparse.issparse(self.values):
+            values = sparse.hstack([self.values, added], format="csr")
+        else:
+            values = np.column_stack([self.values, added])
+        frame = self.frame
+        if frame is not None:
+            frame = frame.assign(**dict(zip(names, added.T, strict=True)))
+        return Table(values, replace(self.schema, names=self.schema.names + names), frame)
+
     def series(self, position: int, rows: Array) -> pd.Series:
         """A column as the caller gave it, but with text read, and labels spelled as in fitting."""
         values, decided = self.dense(rows, (position,))[:, 0], self.schema.format_of(position)

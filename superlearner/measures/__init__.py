@@ -1,9 +1,17 @@
 """Measures of predictiveness. Larger is always better, so errors are negated."""
 
 from superlearner.measures.base import AtHorizon, Measure, Sample
-from superlearner.measures.classification import NPV, PPV, Accuracy, Sensitivity, Specificity
+from superlearner.measures.classification import (
+    NPV,
+    PPV,
+    Accuracy,
+    NetBenefit,
+    Sensitivity,
+    Specificity,
+)
 from superlearner.measures.estimate import Estimate
 from superlearner.measures.losses import MSE, R2, Anova, Brier, Deviance, LogLikelihood
+from superlearner.measures.precision import AveragePrecision
 from superlearner.measures.ranking import AUC
 from superlearner.measures.survival import CIndex, IntegratedBrier, RestrictedMSE
 from superlearner.measures.treatment import AverageValue
@@ -17,6 +25,7 @@ __all__ = [
     "Accuracy",
     "Anova",
     "AtHorizon",
+    "AveragePrecision",
     "AverageValue",
     "Brier",
     "CIndex",
@@ -25,6 +34,7 @@ __all__ = [
     "IntegratedBrier",
     "LogLikelihood",
     "Measure",
+    "NetBenefit",
     "RestrictedMSE",
     "Sample",
     "Sensitivity",

@@ -97,6 +97,8 @@ class Measure:
         Whether the conditional mean maximises it. If not, intervals describe the fitted rule.
     most_importance : float
         The largest importance that there can be, which intervals respect.
+    needs_only_ranks : bool
+        Whether it can assess a score that is no probability.
     """
 
     outcomes: ClassVar[tuple[str, ...]] = ("continuous", "count", "binary")
@@ -104,6 +106,7 @@ class Measure:
     bounds: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
     oracle: ClassVar[bool] = True
     title: ClassVar[str] = ""
+    needs_only_ranks: ClassVar[bool] = False
 
     @property
     def name(self) -> str:

@@ -1,6 +1,7 @@
 """Measures of the decisions made by cutting a predicted risk."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import ClassVar
 
 import numpy as np
@@ -46,17 +47,26 @@ class _Decision(AtHorizon):
         positives = Estimate(1 - self.quantile)
         return sample.mean(flagged * sample.y - displaced), positives, events
 
+    @property
+    def needs_only_ranks(self) -> bool:  # type: ignore[override]
+        return self.quantile is not None
+
     def _flagged(self, prediction: Array) -> Array:
         return (prediction > (self.cutoff or 0.5)).astype(float)
 
     def warning(self, sample: Sample, prediction: Array) -> str | None:
         if self.quantile is not None or prediction.ndim == 2 or np.ptp(self._flagged(prediction)):
             return None
-        return (
-            f"The cutoff {self.cutoff or 0.5:g} puts everyone in one class, as predicted risks run "
-            f"from {span(prediction, 3)}, so {self.title} cannot tell "
-            "models apart. Choose a cutoff in that range, or a quantile, or use the AUC."
-        )
+        cutoff = f"cutoff {self.cutoff or 0.5:g}"
+        return _one_sided(self, cutoff, prediction, "a cutoff in that range, or a quantile,")
+
+
+def _one_sided(measure: AtHorizon, cutoff: str, prediction: Array, remedy: str) -> str:
+    return (
+        f"The {cutoff} puts everyone in one class, as predicted risks run from "
+        f"{span(prediction, 3)}, so {measure.title} cannot tell models apart. Choose {remedy} or "
+        "use the AUC."
+    )
 
 
 def _top_share(risk: Array, y: Array, weight: Array, quantile: float) -> tuple[Array, float]:
@@ -188,3 +198,46 @@ class NPV(_Conditional):
     title = "NPV"
     _of_events = False
     _given_decision = True
+
+
+@dataclass(frozen=True)
+class NetBenefit(AtHorizon):
+    """True positives per row, less false ones weighted by the odds of the ``threshold``.
+
+    Parameters
+    ----------
+    threshold : float
+        The risk from which a row is treated. It states how the two errors are valued: 0.1 means
+        that missing one event is as bad as nine needless treatments.
+    horizon : float or list of floats, optional
+        For a censored outcome; by default the median of the event times.
+
+    References
+    ----------
+    Vickers and Elkin (2006). Decision curve analysis. Medical Decision Making 26, 565-574.
+    """
+
+    threshold: float
+
+    title = "net benefit"
+    outcomes = ("binary", "censored")
+    most_importance = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.threshold, Real) or not 0 < self.threshold < 1:
+            raise ValueError(
+                f"threshold must be a risk between 0 and 1, such as 0.1, not {self.threshold!r}."
+            )
+
+    def row_scores(self, y: Array, prediction: Array) -> Array:
+        return (prediction >= self.threshold) * (y - self.threshold) / (1 - self.threshold)
+
+    def least_se(self, sample: Sample) -> float:
+        return max(self.threshold / (1 - self.threshold), 1) / sample.size
+
+    def warning(self, sample: Sample, prediction: Array) -> str | None:
+        if prediction.min() < self.threshold <= prediction.max():
+            return None
+        threshold = f"threshold {self.threshold:g}"
+        return _one_sided(self, threshold, prediction, "a threshold in that range,")

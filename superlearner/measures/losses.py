@@ -1,9 +1,10 @@
 """Measures built on squared error and on the likelihood."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
-from scipy.special import rel_entr
+from scipy.special import kl_div, rel_entr
 
 from superlearner.data.arrays import Array
 from superlearner.measures.base import AtHorizon, Measure, Sample
@@ -41,9 +42,9 @@ class Loss(Measure):
         return -sample.mean(self._losses(sample, prediction))
 
     def regret(self, sample: Sample, mean: Array, prediction: Array) -> float:
-        return float(np.sum(sample.mass @ self._divergences(mean, prediction)))
+        return float(np.sum(sample.mass @ self._divergences(sample, mean, prediction)))
 
-    def _divergences(self, mean: Array, prediction: Array) -> Array:
+    def _divergences(self, sample: Sample, mean: Array, prediction: Array) -> Array:
         return (mean - prediction) ** 2
 
     def least_se(self, sample: Sample) -> float:
@@ -67,17 +68,23 @@ class _Skill(Loss):
 
 
 class _Likelihood(Loss):
-    outcomes = ("binary", "multiclass")
+    outcomes: ClassVar[tuple[str, ...]] = ("binary", "multiclass")
 
     def _losses(self, sample: Sample, prediction: Array) -> Array:
+        if sample.family.kind == "count":
+            return self._divergences(sample, sample.y, prediction)
         return log_losses(sample, prediction)
 
-    def _divergences(self, mean: Array, prediction: Array) -> Array:
+    def _divergences(self, sample: Sample, mean: Array, prediction: Array) -> Array:
+        if sample.family.kind == "count":  # Half the Poisson deviance.
+            return kl_div(mean, np.maximum(prediction, _LEAST_PROBABILITY * sample.centre))
         if mean.ndim == 1:
             mean, prediction = (np.column_stack([1 - p, p]) for p in (mean, prediction))
         return rel_entr(mean, np.maximum(prediction, _LEAST_PROBABILITY))
 
     def least_se(self, sample: Sample) -> float:
+        if sample.family.kind == "count":
+            return super().least_se(sample)
         return (sample.family.n_classes - 1) ** 0.5 / sample.size
 
 
@@ -133,6 +140,7 @@ class LogLikelihood(_Likelihood):
 
 @dataclass(frozen=True)
 class Deviance(_Skill, _Likelihood):
-    """The share of deviance explained, ``1 - log-loss / entropy(Y)``."""
+    """The share of deviance explained, ``1 - log-loss / entropy(Y)``; Poisson's for counts."""
 
     title = "deviance explained"
+    outcomes = ("binary", "multiclass", "count")

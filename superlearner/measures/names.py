@@ -9,8 +9,16 @@ import numpy as np
 from superlearner.data.arrays import listed
 from superlearner.data.outcome import BINARY, Family, Outcome
 from superlearner.measures.base import AtHorizon, Measure, Sample
-from superlearner.measures.classification import NPV, PPV, Accuracy, Sensitivity, Specificity
+from superlearner.measures.classification import (
+    NPV,
+    PPV,
+    Accuracy,
+    NetBenefit,
+    Sensitivity,
+    Specificity,
+)
 from superlearner.measures.losses import MSE, R2, Anova, Brier, Deviance, LogLikelihood
+from superlearner.measures.precision import AveragePrecision
 from superlearner.measures.ranking import AUC
 from superlearner.measures.survival import CIndex, IntegratedBrier, RestrictedMSE
 from superlearner.measures.treatment import AverageValue
@@ -19,7 +27,7 @@ NAMED: dict[str, Measure] = {
     measure.name: measure
     for measure in (
         *(R2(), Anova(), MSE(), AUC(), Deviance(), LogLikelihood(), Brier()),
-        *(Accuracy(), Sensitivity(), Specificity(), PPV(), NPV()),
+        *(Accuracy(), Sensitivity(), Specificity(), PPV(), NPV(), AveragePrecision()),
         *(CIndex(), RestrictedMSE(), IntegratedBrier()),
     )
 }
@@ -32,14 +40,26 @@ _DEFAULTS = {
 }
 
 
-def read_measures(measure: Any, family: Family) -> dict[str, Measure]:
-    """One measure or several, by the label that their rows will carry."""
+def read_measures(measure: Any, family: Family, horizon: Any = None) -> dict[str, Measure]:
+    """One measure or several, by their rows' label. ``horizon`` serves those that have none."""
     asked = _DEFAULTS[family.kind] if measure is None else measure
     measures = [
         _read(one, family) for one in (asked if isinstance(asked, list | tuple) else [asked])
     ]
     if not measures:
         raise ValueError("measure is an empty list. Name at least one, or leave it out.")
+    if horizon is not None:
+        if family.kind != "censored":
+            raise ValueError(
+                f"horizon is for a censored outcome, not a {family.kind} one. Pass "
+                "censored(time, event) as y, or leave it out."
+            )
+        measures = [
+            replace(one, horizon=horizon)
+            if isinstance(one, AtHorizon) and not one.horizons
+            else one
+            for one in measures
+        ]
     measures = _join_horizons(measures)
     names = [one.name for one in measures]
     labels = [
@@ -86,10 +106,12 @@ def _join_horizons(measures: list[Measure]) -> list[Measure]:
 def _read(measure: Any, family: Family) -> Measure:
     suitable = [name for name, known in NAMED.items() if family.kind in known.outcomes]
     if isinstance(measure, type) and issubclass(measure, Measure):
-        measure = measure()
+        measure = "net_benefit" if measure is NetBenefit else measure()
     found = NAMED.get(measure.lower()) if isinstance(measure, str) else measure
     if isinstance(measure, str) and measure == "average_value":
         raise ValueError("That measure needs a treatment. Use AverageValue(treatment=column).")
+    if isinstance(measure, str) and measure.lower() == "net_benefit":
+        raise ValueError("That measure needs a threshold. Use NetBenefit(threshold=0.1), say.")
     if not isinstance(found, Measure):
         raise ValueError(f"There is no measure {measure!r}. Use {listed(suitable, 20)}.")
     if family.kind not in found.outcomes:

@@ -70,6 +70,7 @@ class AUC(AtHorizon):
     outcomes = ("binary", "multiclass", "censored")
     bounds = (0.0, 1.0)
     most_importance = 0.5
+    needs_only_ranks = True
 
     def evaluate(self, sample: Sample, prediction: Array) -> Estimate:
         classes, scores = np.atleast_2d(sample.y.T), np.atleast_2d(prediction.T)

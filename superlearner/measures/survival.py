@@ -73,6 +73,7 @@ class CIndex(_UpToHorizon):
     title = "C-index"
     bounds = (0.0, 1.0)
     most_importance = 0.5
+    needs_only_ranks = True
     sign = -1.0
 
     def constant(self, sample: Sample) -> Array:

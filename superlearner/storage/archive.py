@@ -28,7 +28,7 @@ def read_archive(path: FilePath, kind: str, newest: int) -> tuple[dict[str, Any]
     """The document and arrays of a file of this ``kind``, in a format up to ``newest``."""
     with open(path, "rb") as file, reporting_damage(path):
         with np.lib.npyio.NpzFile(file, allow_pickle=False) as members:
-            if members.zip.testzip():  # A garbled array's header can fail in any way.
+            if members.zip and members.zip.testzip():  # A garbled header can fail in any way.
                 raise BadZipFile
             arrays = dict(members)
         document = json.loads(arrays.pop("document").tobytes())

@@ -63,13 +63,13 @@ from superlearner.weights.likelihoods import Logit, LogLoss, Poisson
 from superlearner.weights.names import Discrete
 from superlearner.weights.rank_loss import RankLoss
 
-MODEL_FORMAT = 2
+MODEL_FORMAT = 3
 _TERM, _WEIGHTING = "separate strictness penalties", "family clip"
 _ENSEMBLE = (
     "learners method cv n_jobs random_state categorical cache schema=_schema classes=_classes "
     "fitted=_fitted training=_training seconds=_seconds errors=_errors weights=weights_ "
     "risks=cv_risk_ failures=failures_ columns=n_features_in_ names=feature_names_in_ "
-    "copies=n_copies_"
+    "copies=n_copies_ profile=_profile"
 )
 _Kind = TypeVar("_Kind", bound=type)
 

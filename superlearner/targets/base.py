@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from typing import Any
 
 from superlearner.crossfit.nuisance import CrossFitting
 from superlearner.crossfit.stacking import Regressand
@@ -37,7 +38,8 @@ class Target:
     """An outcome that is observed as it is, on one draw of the folds.
 
     Subclasses stand in pseudo-outcomes for one that is not. ``label`` tells a target from an
-    analysis's others, and ``learner_warnings`` are those of the learners behind it.
+    analysis's others, and ``learner_warnings`` are those of the ``learners`` behind it, which are
+    listed by their role.
     """
 
     label = ""
@@ -47,6 +49,7 @@ class Target:
         self.notes: list[str] = []
         self.warnings: list[str] = []
         self.learner_warnings: list[str] = []
+        self.learners: dict[str, list[str]] = {}
 
     def regressand(self) -> Regressand:
         """What each feature set's model is fitted to."""
@@ -57,6 +60,6 @@ class Target:
         y, family = self.fitting.data.outcome.values, self.fitting.data.outcome.family
         return [Scoring(label, measure, y, family) for label, measure in self.measures.items()]
 
-    def summarise(self, rows: Array, predictions: Array) -> Array:
+    def summarise(self, rows: Array, predictions: Any) -> Array:
         """The regressand as a model of the whole outcome predicts it, from (rows, outputs)."""
         return predictions[:, 0] if predictions.shape[1] == 1 else predictions

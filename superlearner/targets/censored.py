@@ -1,6 +1,6 @@
 """A censored outcome's targets, one for each horizon and summary of the survival curve."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from typing import Any
 
@@ -65,7 +65,7 @@ class CensoredTarget(Target):
         self._curves, self._first = curves, next(iter(measures.values()))
         self._pseudo_outcomes = curves.out_of_fold  # Before the report, which looks at them.
         self.notes, self.warnings = curves.report()
-        self.learner_warnings = curves.learner_warnings
+        self.learner_warnings, self.learners = curves.learner_warnings, curves.learners
         self.label = f": {self._first.target} by {curves.horizon:g}"
 
     def regressand(self) -> Regressand:
@@ -89,10 +89,14 @@ class CensoredTarget(Target):
             scorings.append(Scoring(label, measure, y, family, keys, measure.sign))
         return scorings
 
-    def summarise(self, rows: Array, predictions: Array) -> Array:
+    def summarise(self, rows: Array, predictions: Array | Callable[[Array], Array]) -> Array:
+        """``predictions`` are curves on the outcome's own grid, or a function of the times."""
         outcome, grid = self.fitting.data.outcome, self._curves.grid
         assert outcome.family.grid is not None
-        curves = outcome.family.grid.interpolate(predictions, grid.times)
+        if callable(predictions):
+            curves = predictions(grid.times)
+        else:
+            curves = outcome.family.grid.interpolate(predictions, grid.times)
         return self._first.summary(after_entry(curves, outcome.values[rows], grid), grid)
 
 

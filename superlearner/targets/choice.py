@@ -1,6 +1,6 @@
 """Which targets an outcome and its measures call for. Their users need not ask for its kind."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from superlearner.crossfit.nuisance import CrossFitting
@@ -75,7 +75,19 @@ def usual_measures(data: Data, measures: dict[str, Measure]) -> dict[str, Measur
     )
 
 
-def plotted_measure(measures: dict[str, Measure]) -> Measure:
+def horizons_of(measures: dict[str, Measure]) -> list[float]:
+    """In the order asked; none unless the outcome is censored."""
+    return list(dict.fromkeys(t for one in measures.values() for t in getattr(one, "horizons", ())))
+
+
+def at_each_horizon(data: Data, measures: dict[str, Measure]) -> list[Data]:
+    """The data with the outcome as each horizon sees it."""
+    if not isinstance(outcome := data.outcome, Censored):
+        return [data]
+    return [replace(data, outcome=outcome.at(horizon)) for horizon in horizons_of(measures)]
+
+
+def plotted_measure(measures: dict[str, Measure]) -> AUC:
     """One that scores what ROC and calibration plots show: the outcome, or a risk by a horizon."""
     return AUC(horizon=getattr(next(iter(measures.values())), "horizon", None))
 

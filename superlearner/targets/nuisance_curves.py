@@ -69,6 +69,10 @@ class NuisanceCurves:
     def learner_warnings(self) -> list[str]:
         return [message for models in self._models for message in models.learner_warnings]
 
+    @property
+    def learners(self) -> dict[str, list[str]]:
+        return {role: names for models in self._models for role, names in models.learners.items()}
+
     def pseudo_outcomes(self, k: int, rows: Array) -> Array:
         """The rows' pseudo-outcomes, by the curves of split ``k``."""
         y = self._y[rows]

@@ -106,6 +106,7 @@ class Arms:
             self._models.append(FoldModels("propensity model", fitting, own, target))
             share = np.average(treated, weights=weight)
             self._least = min(least_probability((weight > 0).sum()), share / 4, (1 - share) / 4)
+        self.learners = {k: names for one in self._models for k, names in one.learners.items()}
         self.learner_warnings = [
             message for models in self._models for message in models.learner_warnings
         ]
@@ -169,6 +170,7 @@ class TreatmentTarget(Target):
             self._scored[test] = outcomes[test]
             self._benefits.append(np.diff(outcomes).ravel())
         (self.notes, self.warnings), self.learner_warnings = arms.report(), arms.learner_warnings
+        self.learners = arms.learners
 
     def regressand(self) -> Regressand:
         return Regressand(CONTINUOUS, self._benefits[0], self.fitting.data.weight, self._benefits)

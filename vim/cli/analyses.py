@@ -27,6 +27,7 @@ def run(analysis: str, given: Given, *own: str) -> None:
         "baseline": read_baseline(inputs, given["baseline"]),
         "measure": read_measures(inputs, given),
         "sampling": read_sampling(inputs, given),
+        "by": inputs.by,
         "clusters": inputs.role("clusters"),
         "sample_weight": inputs.role("weights"),
         "time": inputs.role("time"),

@@ -103,7 +103,7 @@ def fit(**given: Any) -> None:
 @click.argument("model", type=o.EXISTING)
 @o.together(o.file, *o.READING, o.horizon, o.table)
 @o.columns("--keep", "Columns to copy beside the predictions, such as an identifier.")
-@click.option("--trust", multiple=True, metavar="NAME", help="An outside class that MODEL may use.")
+@o.trust
 def predict(**given: Any) -> None:
     """Predict each row of a file with a fitted ensemble.
 
@@ -115,10 +115,25 @@ def predict(**given: Any) -> None:
 
 
 @main.command()
-@o.together(*o.STUDY, o.follow_up, o.method, o.measure, o.horizon, o.table, o.plot, *o.RUNNING)
-@o.output("--roc", "ROC curves, for classes or a censored outcome.")
+@o.together(*o.STUDY, o.follow_up, o.method, *o.ASSESSING, *o.RUNNING)
 def benchmark(**given: Any) -> None:
     """Compare the ensemble with its learners on unseen rows."""
-    from vim.cli import ensembles
+    from vim.cli import assessments
 
-    ensembles.benchmark(given)
+    assessments.benchmark(given)
+
+
+@main.command()
+@click.argument("models", nargs=-1, type=o.EXISTING, metavar="[MODEL]...")
+@o.together(o.file, *o.OUTCOME, o.follow_up)
+@o.columns("--score", "Columns of predictions made elsewhere, such as a published model's risks.")
+@o.together(*o.READING, *o.ASSESSING, o.trust, o.seed, o.jobs)
+def validate(**given: Any) -> None:
+    """Assess fitted models on new rows, without refitting.
+
+    Each MODEL is from fit --save. Several, and any --score columns, are compared in pairs. For a
+    censored outcome, a score from 0 to 1 is the risk by --horizon.
+    """
+    from vim.cli import assessments
+
+    assessments.validate(given)

@@ -1,4 +1,4 @@
-"""The commands that fit an ensemble, predict with it and benchmark it."""
+"""The commands that fit an ensemble and predict with it."""
 
 import pickle
 from dataclasses import replace
@@ -13,16 +13,16 @@ from superlearner import load
 from superlearner.engine import PICKLE_SUFFIXES, SuperLearner, Table, replacing
 from vim.cli import outputs
 from vim.cli.cluster import workers
+from vim.cli.files.source import Source
 from vim.cli.files.summary import summarize
 from vim.cli.files.writing import delimited
 from vim.cli.inputs import Inputs, read_inputs
 from vim.cli.messages import say
 from vim.cli.options import Given
-from vim.cli.questions import read_measures
 from vim.cli.reading import as_frame, open_file, read_columns, read_rules
 
 
-def _ensemble(inputs: Inputs, given: Given, cv: int | None) -> Any:
+def ensemble_for(inputs: Inputs, given: Given, cv: int | None) -> Any:
     options = {
         "learners": given["learners"] or "default",
         "cv": cv,
@@ -37,14 +37,14 @@ def _ensemble(inputs: Inputs, given: Given, cv: int | None) -> Any:
     return superlearner.SuperLearnerRegressor(**options, outcome_type=inputs.outcome.family.kind)
 
 
-def _labels(inputs: Inputs) -> Any:
+def outcome_labels(inputs: Inputs) -> Any:
     """The outcome, with whole-numbered classes as integers: 1 reads better than 1.0."""
     y = inputs.y
     classes = inputs.outcome is not None and inputs.outcome.family.has_classes
     return y.astype(int) if classes and y.dtype.kind == "f" and (y % 1 == 0).all() else y
 
 
-def _rows(inputs: Inputs) -> dict[str, Any]:
+def row_options(inputs: Inputs) -> dict[str, Any]:
     return {"sample_weight": inputs.role("weights"), "groups": inputs.role("clusters")}
 
 
@@ -57,9 +57,9 @@ def weights_text(model: SuperLearner) -> str:
 def fit(given: Given) -> None:
     outputs.check_outputs(given)
     inputs = read_inputs(given)
-    model = _ensemble(inputs, given, given["cv"])
+    model = ensemble_for(inputs, given, given["cv"])
     with workers(given["scheduler"]):
-        model.fit(inputs.table(), _labels(inputs), **_rows(inputs))
+        model.fit(inputs.table(), outcome_labels(inputs), **row_options(inputs))
     if model.n_copies_:
         say(f"{model.n_copies_:,} rows are copies of others, and were kept in the same folds.")
     table = model.summary().reset_index()
@@ -80,7 +80,7 @@ def _save(model: SuperLearner, path: Path) -> None:
         model.save(path)
 
 
-def _load(path: Path, trusted: tuple[str, ...]) -> Any:
+def load_model(path: Path, trusted: tuple[str, ...]) -> Any:
     model = load(path, trusted)
     if not isinstance(model, SuperLearner) or not hasattr(model, "feature_names_in_"):
         raise ValueError(
@@ -90,19 +90,24 @@ def _load(path: Path, trusted: tuple[str, ...]) -> Any:
     return model
 
 
-def predict(given: Given) -> None:
-    outputs.check_outputs(given)
-    model = _load(given["model"], given["trust"])
-    if given["horizon"] and not hasattr(model, "predict_survival"):
-        raise ValueError("--horizon is for an ensemble fitted with --event; leave it out.")
+def read_features(model: Any, source: Source, given: Given) -> tuple[Table, pd.DataFrame]:
+    """A model's columns, read as they were when it was fitted."""
     schema = model.schema_
-    source = open_file(given, schema.names[0], schema.encoding)
     names = [source.find(name) for name in schema.names]
     rules = read_rules(source, given, [names[place] for place in schema.levels])
     columns = read_columns(source, names, rules, map(schema.format_of, range(len(names))))
     frame = as_frame(columns, source)
+    return replace(Table.of(columns.items(), frame.shape, schema), frame=frame), frame
+
+
+def predict(given: Given) -> None:
+    outputs.check_outputs(given)
+    model = load_model(given["model"], given["trust"])
+    if given["horizon"] and not hasattr(model, "predict_survival"):
+        raise ValueError("--horizon is for an ensemble fitted with --event; leave it out.")
+    source = open_file(given, model.schema_.names[0], model.schema_.encoding)
+    X, frame = read_features(model, source, given)
     say(*summarize(source, frame))
-    X = replace(Table.of(columns.items(), frame.shape, schema), frame=frame)
 
     table = pd.DataFrame({"line": source.lines})
     if hasattr(model, "predict_proba"):
@@ -121,27 +126,3 @@ def predict(given: Given) -> None:
     outputs.put_table(table, given["out"])
     if given["out"] in (None, outputs.STANDARD_OUTPUT):
         click.echo(delimited(table), nl=False)
-
-
-def benchmark(given: Given) -> None:
-    outputs.check_outputs(given)
-    inputs = read_inputs(given)
-    if given["roc"] and inputs.outcome is not None and not inputs.outcome.family.has_classes:
-        raise ValueError("ROC curves need classes or a censored outcome, so leave out --roc.")
-    options = {"measure": read_measures(inputs, given), "cv": given["cv"]} | _rows(inputs)
-    options["positive"] = inputs.positive
-    with workers(given["scheduler"]):
-        result = superlearner.benchmark(
-            _ensemble(inputs, given, None),
-            inputs.X,
-            _labels(inputs),
-            **{name: value for name, value in options.items() if value is not None},
-        )
-    table = result.to_frame()
-    try:
-        outputs.put_table(table, given["out"])
-        for name, draw in (("plot", result.plot), ("roc", result.plot_roc)):
-            if given[name]:
-                outputs.put_plot(draw(), given[name])
-    finally:
-        outputs.print_table(str(result), table, given["out"])

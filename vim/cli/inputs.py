@@ -1,5 +1,6 @@
 """From a file and the options that name its columns to the arguments of the library."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -46,6 +47,7 @@ class Inputs:
     outcome: Outcome | None
     positive: Any
     summary: list[str]
+    by: pd.Series | None
 
     def role(self, name: str) -> pd.Series | None:
         return self.frame[self.roles[name]] if name in self.roles else None
@@ -70,30 +72,35 @@ def describe(given: Given) -> None:
     click.echo(column_table(frame).to_string(index=False))
 
 
-def read_inputs(given: Given) -> Inputs:
-    """Read the file, say what it holds, and divide its columns into outcome and features."""
-    given = given | {"outcome": _outcome_name(given)}
-    source = open_file(given, given["outcome"])
+def read_inputs(given: Given, source: Source | None = None, amounts: Sequence[str] = ()) -> Inputs:
+    """Read the file, say what it holds, and divide its columns into outcome and features.
+
+    From a ``source`` that is already open, the only features read are the named ``amounts``.
+    """
+    given, is_open = given | {"outcome": outcome_name(given)}, source is not None
+    source = source or open_file(given, given["outcome"])
     roles = {role: source.find(given[role]) for role in _ROLES if given.get(role) is not None}
     for role, name in roles.items():
         first = next(other for other in roles if roles[other] == name)
         if first != role:
             raise ValueError(f"{name!r} is both --{first} and --{role}; give each its own column.")
-    features = [name for name in _chosen(source, given) if name not in roles.values()]
-    if not features:
+    chosen = amounts if is_open else _chosen(source, given)
+    features = [name for name in chosen if name not in roles.values()]
+    if not features and not is_open:
         raise ValueError(f"No column of {source.name} is left to predict from; check the options.")
     design = source.select([*given.get("strata", ()), *given.get("auxiliary", ())])
+    by = [source.find(given["by"])] if given.get("by") else []
 
     measured = "event" in roles or given["outcome_type"] in ("continuous", "count")
-    amounts = ["weights", "probability", "time", "outcome" if measured else None]
+    counted = ["weights", "probability", "time", "outcome" if measured else None]
     clusters = [roles["clusters"]] if "clusters" in roles else []
-    numeric = [name for role, name in roles.items() if role in amounts]
+    numeric = [name for role, name in roles.items() if role in counted] + [*amounts]
     unmixed = [] if given["outcome_type"] == "multiclass" else [roles["outcome"]]
     rules = read_rules(source, given, clusters, numeric, unmixed)
     # Among clusters, NA is nobody's name.
     gaps: dict[Any, Any] = {name: [*rules.missing.get(name, ()), *GAPS] for name in clusters}
     rules = replace(rules, missing={**rules.missing, **gaps})
-    columns = read_columns(source, [*roles.values(), *features, *design], rules)
+    columns = read_columns(source, [*roles.values(), *features, *design, *by], rules)
     frame, formats = as_frame(columns, source), {k: own.format for k, own in columns.items()}
     source.columns = dict.fromkeys(source.columns)  # The cells' text need not outlast the reading.
     frame = _complete(frame, source, roles, given["drop_missing_outcome"])
@@ -115,10 +122,11 @@ def read_inputs(given: Given) -> Inputs:
         )
         summary.append(f"The outcome {y.name!r} is {outcome.family.kind}{classes}.")
     say(summary[-1])
-    return Inputs(source, frame, formats, roles, frame[features], y, outcome, positive, summary)
+    X, subgroups = frame[features], frame[by[0]] if by else None
+    return Inputs(source, frame, formats, roles, X, y, outcome, positive, summary, subgroups)
 
 
-def _outcome_name(given: Given) -> str:
+def outcome_name(given: Given) -> str:
     outcome, time = given["outcome"], given.get("follow_up")
     if (outcome is None) == (time is None) or (time is not None and given["event"] is None):
         raise click.UsageError("Name what to predict with --outcome, or with --time and --event.")

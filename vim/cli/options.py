@@ -59,8 +59,7 @@ COLUMNS = (
     columns("--categorical", "Columns whose values are labels, even if they look like numbers."),
     columns("--numeric", "Columns to use as numbers, even if their values have labels."),
 )
-STUDY = (
-    file,
+OUTCOME = (
     column("--outcome", "What to predict."),
     option(
         "--outcome-type",
@@ -72,9 +71,8 @@ STUDY = (
     column("--clusters", "Rows that share a value, such as one person's, are not independent."),
     column("--weights", "Sampling weights."),
     option("--drop-missing-outcome", is_flag=True, help="Leave out rows that have no outcome."),
-    *COLUMNS,
-    *READING,
 )
+STUDY = (file, *OUTCOME, *COLUMNS, *READING)
 follow_up = column("--time", "Follow-up time; with --event, in place of --outcome.", "follow_up")
 measure = option(
     "--measure",
@@ -85,6 +83,7 @@ measure = option(
 horizon = option(
     "--horizon", type=float, multiple=True, help="A time at which survival counts; may be repeated."
 )
+by = column("--by", "Score the subgroups of this column apart; it may be a feature too.")
 QUESTION = (
     columns("--features", "Columns to assess one by one; by default all."),
     option("--group", metavar="NAME=COLUMNS", multiple=True, help="Columns to assess together."),
@@ -97,6 +96,7 @@ QUESTION = (
     ),
     measure,
     horizon,
+    by,
     column("--observed", "Two-phase sampling: whether the row was measured in full."),
     column("--probability", "Two-phase sampling: each row's known probability of that."),
     columns("--strata", "Two-phase sampling: the columns within which rows were sampled."),
@@ -121,21 +121,42 @@ SUMMARIES = (
 )
 table = output("--out", "The table: .csv, .tsv, .xlsx or .parquet; - is CSV on standard output.")
 plot = output("--plot", "The figure: .png, .pdf, .svg, .eps or .tiff.")
+level = option(
+    "--level",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    default=0.95,
+    show_default=True,
+    help="The confidence level.",
+)
+report = output("--report", "One web page with the tables, figures and methods: .html.")
 SHOWING = (
-    option(
-        "--level",
-        type=click.FloatRange(0, 1, min_open=True, max_open=True),
-        default=0.95,
-        show_default=True,
-        help="The confidence level.",
-    ),
+    level,
     option("--margin", type=float, default=0.0, help="Test that importance exceeds this, not 0."),
     option("--adjust", type=Choice(["holm", "bh", "simultaneous"]), help="Allow for many tests."),
     table,
     plot,
     option("--top", type=click.IntRange(1), help="Plot only this many of the largest."),
-    output("--report", "One web page with the table, figure and methods: .html."),
+    report,
 )
+ASSESSING = (
+    measure,
+    horizon,
+    by,
+    level,
+    table,
+    plot,
+    output("--roc", "ROC curves, for classes or a censored outcome."),
+    output("--calibration", "The calibration figure."),
+    output("--decision-curve", "Net benefit by threshold, for a binary or censored outcome."),
+    report,
+)
+trust = option(
+    "--trust", multiple=True, metavar="NAME", help="An outside class that MODEL may use."
+)
+seed = option(
+    "--seed", type=int, default=0, show_default=True, help="Seeds the folds and learners."
+)
+jobs = option("--jobs", type=int, default=-1, help="The most workers to use; by default all.")
 save = output("--save", "The whole result, for the show command or vim.load.")
 method = option("--method", metavar="NAME", help="How to weight learners, such as auc or discrete.")
 learners = option(
@@ -144,8 +165,8 @@ learners = option(
 RUNNING = (
     learners,
     option("--cv", type=int, help="The number of folds; usually 5."),
-    option("--seed", type=int, default=0, show_default=True, help="Seeds the folds and learners."),
-    option("--jobs", type=int, default=-1, help="The most workers to use; by default all."),
+    seed,
+    jobs,
     output("--cache", "A folder that keeps finished fits, so that a rerun continues."),
     option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address."),
 )

@@ -16,11 +16,11 @@ from vim.cli.messages import say
 from vim.cli.options import Given
 
 _PLOTS = (".png", ".pdf", ".svg", ".eps", ".tiff", ".tif", ".jpg", ".jpeg")
+FIGURES = ("plot", "roc", "calibration", "decision_curve")
 _SUFFIXES = {
     "out": tuple(TABLES),
     "summary": tuple(TABLES),
-    "plot": _PLOTS,
-    "roc": _PLOTS,
+    **dict.fromkeys(FIGURES, _PLOTS),
     "report": (".html", ".htm"),
     "save": (),
 }
@@ -28,11 +28,10 @@ STANDARD_OUTPUT = Path("-")
 
 
 def check_outputs(given: Given) -> None:
-    taken = {
-        given[name]: "an input file" for name in ("file", "groups", "model") if given.get(name)
-    }
-    for name, suffixes in _SUFFIXES.items():
-        path = given.get(name)
+    read = [given.get(name) for name in ("file", "groups", "model")] + [*given.get("models", ())]
+    taken = dict.fromkeys(filter(None, read), "an input file")
+    for option, suffixes in _SUFFIXES.items():
+        path, name = given.get(option), option.replace("_", "-")
         if path is None or (name, path) == ("out", STANDARD_OUTPUT):
             continue
         for other, use in taken.items():
@@ -47,7 +46,7 @@ def check_outputs(given: Given) -> None:
         if suffixes and (package := TABLES.get(suffix)):
             with needs_extra(f"Writing {suffix} files", "files"):
                 import_module(package)
-    if any(given.get(name) for name in ("plot", "roc", "report")):
+    if any(given.get(name) for name in (*FIGURES, "report")):
         os.environ.setdefault("MPLBACKEND", "agg")  # Files need no window.
 
 

@@ -98,7 +98,7 @@ def read_measures(inputs: Inputs, given: Given) -> list[measures.Measure] | None
 
 def _measure(text: str, shared: dict[str, Any], inputs: Inputs) -> measures.Measure:
     kinds: dict[str, Any] = {name: type(measure) for name, measure in NAMED.items()}
-    kinds["average_value"] = measures.AverageValue
+    kinds |= {"average_value": measures.AverageValue, "net_benefit": measures.NetBenefit}
     call = _CALL.fullmatch(text)
     name = find_name(call[1].replace("-", "_") if call else text, kinds, "superlearner", "measure")
     known = [field.name for field in fields(kinds[name])]
@@ -116,8 +116,9 @@ def _measure(text: str, shared: dict[str, Any], inputs: Inputs) -> measures.Meas
     try:
         return kinds[name](**options)
     except TypeError:
+        first = next(key for key in known if key != "horizon")
         raise ValueError(
-            f"The measure {name} needs its options, as in '{name}({known[0]}=...)'."
+            f"The measure {name} needs its options, as in '{name}({first}=...)'."
         ) from None
 
 

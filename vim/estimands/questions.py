@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from superlearner.engine import Array, Columns, Schema, counted
+from superlearner.engine import MOST_NAMED, Array, Columns, Schema, counted
 
 MOST_CELLS = 30_000_000
 
@@ -42,6 +42,7 @@ class Question:
     tested: list[tuple[Columns, Columns]] = field(default_factory=list)
     sampling: Callable[[Array], Array] | None = None
     notes: list[str] = field(default_factory=list)
+    described: list[str] = field(default_factory=list)  # What each name stands for.
 
     @property
     def sets(self) -> list[Columns]:
@@ -57,6 +58,16 @@ class Question:
         while label is not None and self.labels.setdefault(label, number) != number:
             label += "'"
         return number
+
+    def describe(self, schema: Schema, role: str, groups: dict[Hashable, Columns]) -> None:
+        """Record the columns behind each name that is not simply a column's own."""
+        for name, columns in groups.items():
+            names = [schema.names[column] for column in columns[:MOST_NAMED]]
+            more = f", and {len(columns) - MOST_NAMED:,} more" * (len(columns) > MOST_NAMED)
+            title = role if str(name) == role.lower() else f"{role} {name}".strip()
+            line = f"{title}: {', '.join(map(str, names)) or 'no variables'}{more}."
+            if (names != [name] or role == "Baseline") and line not in self.described:
+                self.described.append(line)
 
     def only(self, places: list[int]) -> "Question":
         """Some of the ``tested`` rows, with just the sets that they need: their full ones first."""
@@ -141,6 +152,8 @@ def leave_out(schema: Schema, features: Any) -> Question:
         "importance",
         f"lost by leaving each {noun(groups)} out of {counted(len(everything), 'feature')}",
     )
+    question.describe(schema, "All", {"features": everything})
+    question.describe(schema, "Group", groups)
     full = question.model(everything, "all features")
     for name, columns in groups.items():
         dropped = set(columns)
@@ -161,6 +174,8 @@ def add_in(schema: Schema, features: Any, baseline: Any) -> Question:
     question = Question("importance")
     for label, base in baselines.items():
         groups = read_groups(features, schema, base)
+        question.describe(schema, "Baseline", {label: base})
+        question.describe(schema, "Group", groups)
         for name, columns in groups.items():
             if set(columns) <= set(base) and not named:
                 raise ValueError(
@@ -200,6 +215,8 @@ def predictiveness_question(schema: Schema, features: Any, baseline: Any = None)
     named = isinstance(baseline, Mapping)
     baselines = read_baselines([] if baseline is None else baseline, schema)
     question = Question("predictiveness", "of each set of features")
+    question.describe(schema, "Baseline", {} if baseline is None else baselines)
+    question.describe(schema, "Set", groups)
     for label, base in baselines.items():
         for name, columns in groups.items():
             model = question.model(

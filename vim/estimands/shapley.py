@@ -78,6 +78,8 @@ def shapley_question(
     for label, base in baselines.items():
         players = read_groups(features, schema, base)
         _require_disjoint(players, base, schema)
+        question.describe(schema, "Baseline", {} if baseline is None else {label: base})
+        question.describe(schema, "Group", players)
         groups = list(players.values())
         columns = union(base, *groups)
         budget = _budget(max_subsets, players, columns)

@@ -47,8 +47,8 @@ def plan_cross_fits(
                 spec, regressand, splits, question.sets, seed, guided=question.guided
             )
             one = CrossFit(question, draws, draw, period, target, problem, rows)
-            for scoring in target.scorings():
-                scorer = Scorer(scoring, data, rows, fold, half)
+            for scoring, part in product(target.scorings(), study.scored_parts(rows)):
+                scorer = Scorer(scoring, data, rows, fold, half, part)
                 one.running.append(inference.sums(scorer, one))
             cross_fits.append(one)
     return cross_fits
@@ -87,5 +87,5 @@ def run_cross_fits(
         one, problem = fits[number]
         prediction, is_extra = np.concatenate(stacked.predictions), problem is not one.problem
         for sums in one.running:
-            (sums.add_extra if is_extra else sums.add)(model, prediction)
+            (sums.add_extra if is_extra else sums.add)(model, sums.scorer.within(prediction))
         yield one, None if is_extra else model, stacked

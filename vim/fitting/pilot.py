@@ -23,7 +23,7 @@ def with_quick_library(study: Study, question: Question, draws: Draws) -> Study:
         return study
     pilot = Question("predictiveness")
     pilot.rows = [Row({}, {pilot.model(union(*question.sets)): 1.0}, None)]
-    judged = replace(study, measures=usual_measures(study.data, study.measures))
+    judged = replace(study, subgroups=None, measures=usual_measures(study.data, study.measures))
     smooth, trees = (_scores(judged, pilot, draws, library) for library in (SMOOTH, WITH_TREES))
     gains = [trees[label] - smooth[label] for label in smooth]
     needed = any(gain.value > _EVIDENCE * gain.se for gain in gains)

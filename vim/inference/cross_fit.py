@@ -1,5 +1,6 @@
 """The unit of work that an inference is given."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from superlearner.engine import Array, StackingProblem, Target
@@ -26,6 +27,11 @@ class CrossFit:
     def is_spare(self) -> bool:
         return self.draw >= self.draws.planned
 
-    def on_halves(self, problem: StackingProblem) -> StackingProblem:
-        """A problem on these folds, each of which trains on only half of its rows."""
-        return replace(problem, training_rows=self.draws.halvings[self.draw])
+    def on_halves(
+        self, problem: StackingProblem, folds: Iterable[int] | None = None
+    ) -> StackingProblem:
+        """A problem on these ``folds``, by default all, with each training on half of its rows."""
+        halves = self.draws.halvings[self.draw]
+        return replace(
+            problem, training_rows=halves if folds is None else [halves[k] for k in folds]
+        )

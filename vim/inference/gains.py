@@ -42,9 +42,10 @@ class RunningGuard(RunningContrasts):
         self.predictions: dict[int, list[Array]] = defaultdict(list)  # Whole, then halved.
         self._regrets: dict[int, float | None] = {}
         # Many feature sets share out the rows that are held until their halved fits arrive.
-        rows = len(cross_fit.rows)
+        rows = len(scorer.rows)
         self._held_rows = np.arange(0, rows, ceil(rows * len(question.sets) / _HELD_CELLS))
         self._held: dict[int, Array] = {}
+        self.tested: set[int] = set()  # The rows that have had the score test.
 
     @property
     def tests_mean(self) -> bool:
@@ -100,13 +101,18 @@ class RunningGuard(RunningContrasts):
 
     def contrasts(self) -> list[Contrast]:
         pairs, measure = enumerate(super().contrasts()), self.scorer.measure
-        bounds = (0.0 if measure.oracle else -measure.most_importance), measure.most_importance
+        most, in_subgroup = measure.most_importance, bool(self.scorer.part.keys)
+        # In a subgroup that a model does not know, even the best one may lose by a feature.
+        least = [
+            0.0 if measure.oracle and (not in_subgroup or row in self.tested) else -most
+            for row in range(len(self.question.rows))
+        ]
         return [
             replace(
                 one,
                 gains=None if self._is_spare else Contrast(*self._gains.sides(row)),
                 evidence=tuple(self.evidence[row]),
-                bounds=one.bounds if one.reduced is None else bounds,
+                bounds=one.bounds if one.reduced is None else (least[row], most),
                 regret=self._regret(self.question.rows[row]),
             )
             for row, one in pairs

@@ -8,6 +8,7 @@ import numpy as np
 from superlearner.engine import Array, Data, Scoring
 from superlearner.measures import Estimate, Measure, Sample
 from vim.inputs.augmentation import Augmentation
+from vim.inputs.study import Scored
 from vim.inputs.two_phase import Sampled
 
 
@@ -29,41 +30,55 @@ def _augmentation(data: Data, scored: Array, inside: Array | bool) -> Augmentati
 
 
 class Scorer:
-    """Scores predictions of ``rows``: on them all, or with ``half``, each side on its own half."""
+    """Scores predictions of ``rows``: on them all, or with ``half``, each side on its own half.
+
+    ``rows`` and ``fold`` are those of all the predictions, of which only the ``part`` is scored.
+    """
 
     def __init__(
-        self, scoring: Scoring, data: Data, rows: Array, fold: Array, half: Array | None
+        self,
+        scoring: Scoring,
+        data: Data,
+        rows: Array,
+        fold: Array,
+        half: Array | None,
+        part: Scored,
     ) -> None:
-        self.scoring, self._data, self._rows, self._fold = scoring, data, rows, fold
+        self.scoring, self.part, self._data, self._all = scoring, part, data, (rows, fold)
+        self.rows, self.fold = rows, fold = rows[part.positions], fold[part.positions]
         self.measure: Measure = scoring.measure
         self._units, self._unit_count = data.units, int(data.units.max()) + 1
         y, weight = scoring.y[rows], data.weight[rows]
         # How often the average row is repeated. Copies are no more evidence.
         self.copies = 1.0 if data.copies is None else len(rows) / len(np.unique(data.copies[rows]))
-        parts = [None] if half is None else [np.flatnonzero(half[rows] == h) for h in (0, 1)]
+        halves = [None] if half is None else [np.flatnonzero(half[rows] == h) for h in (0, 1)]
         self._sides = [
             _Side(
-                part,
-                Sample.of(y, weight, fold, scoring.family, part),
-                rows if part is None else rows[part],
+                own,
+                Sample.of(y, weight, fold, scoring.family, own),
+                rows if own is None else rows[own],
                 _augmentation(data, rows, half is None or half == h),
             )
-            for h, part in enumerate(parts)
+            for h, own in enumerate(halves)
         ]
 
     @property
     def sample(self) -> Sample:
         return self._sides[0].sample
 
+    def within(self, prediction: Array) -> Array:
+        """Of all the predictions, those of its part."""
+        return prediction if len(prediction) == len(self.rows) else prediction[self.part.positions]
+
     def on_halves(self, half: Array) -> "Scorer | None":
         """None, unless each half of each fold has two rows or more, and every kind of outcome."""
-        strata = self._data.outcome.strata()[self._rows]
-        cells = 2 * self._fold + half[self._rows]
-        counts = np.zeros((2 * self._fold.max() + 2, strata.max() + 1))
+        strata = self._data.outcome.strata()[self.rows]
+        cells = 2 * self.fold + half[self.rows]
+        counts = np.zeros((2 * self.fold.max() + 2, strata.max() + 1))
         np.add.at(counts, (cells, strata), 1)
         if counts.sum(axis=1).min() < 2 or not counts[:, counts.any(axis=0)].all():
             return None
-        return Scorer(self.scoring, self._data, self._rows, self._fold, half)
+        return Scorer(self.scoring, self._data, *self._all, half, self.part)
 
     def _own(self, side: _Side, prediction: Array) -> Array:
         prediction = (

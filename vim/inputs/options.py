@@ -23,6 +23,7 @@ class Options:
     clusters: Any = None
     sample_weight: Any = None
     sampling: TwoPhase | None = None
+    by: Any = None
     event_learner: Any = None
     censoring_learner: Any = None
     cv: Any = 5

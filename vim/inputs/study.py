@@ -16,14 +16,17 @@ from superlearner.engine import (
     Runtime,
     Schema,
     Splits,
+    Subgroups,
     Target,
     Treatment,
     as_pandas,
     as_seed,
+    at_each_horizon,
     divide,
     make_targets,
     read_data,
     read_measures,
+    read_subgroups,
     read_treatment,
     require_event,
     require_regressands,
@@ -50,6 +53,15 @@ class Period:
         return f"Among the rows{self.where}: {message}" if self.keys else message
 
 
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """The ``positions`` of a subgroup among the scored rows, and its ``place`` in the result."""
+
+    positions: Array
+    place: int = 0
+    keys: dict[str, Hashable] = field(default_factory=dict)
+
+
 @dataclass(frozen=True)
 class Study:
     """``horizons`` holds the data and measures of each part: one, unless there are horizons."""
@@ -62,6 +74,7 @@ class Study:
     periods: list[Period]
     treatment: Treatment | None
     horizons: tuple[tuple[Data, dict[str, Measure]], ...]
+    subgroups: Subgroups | None = None
 
     @property
     def parts(self) -> list["Study"]:
@@ -69,9 +82,33 @@ class Study:
         return [replace(self, data=data, measures=own) for data, own in self.horizons]
 
     def targets(self, period: Period, splits: Splits, seed: int) -> list[Target]:
-        fitting = CrossFitting(self.within(period), splits, seed, self.runtime)
+        data = self.within(period)
+        if self.subgroups is not None and data.outcome.family.grid is not None:
+            data = replace(data, table=self.subgroups.known_to(data.table))  # For their censoring.
+        fitting = CrossFitting(data, splits, seed, self.runtime)
         nuisance = replace(self.options.nuisance, treatment=self.treatment)
         return make_targets(fitting, self.measures, nuisance)
+
+    def with_scorable_subgroups(self, splits_sample: bool) -> "Study":
+        """Without any subgroup that is too small at some horizon or time."""
+        if self.subgroups is None:
+            return self
+        studies = [
+            (data, period.where)
+            for period in self.periods
+            for data in at_each_horizon(self.within(period), self.measures)
+        ]
+        return replace(self, subgroups=self.subgroups.scorable(studies, 1 + splits_sample))
+
+    def scored_parts(self, rows: Array) -> list[Scored]:
+        """Each subgroup among some scored rows, or else all of them as one part."""
+        if self.subgroups is None:
+            return [Scored(np.arange(len(rows)))]
+        codes, labels = self.subgroups.codes[rows], self.subgroups.labels
+        return [
+            Scored(np.flatnonzero(codes == code), place, {"subgroup": label})
+            for place, (code, label) in enumerate(labels.items())
+        ]
 
     def within(self, period: Period) -> Data:
         """The data with no weight outside the period."""
@@ -92,6 +129,7 @@ def take_columns(X: Any, **arguments: Any) -> tuple[Any, dict[str, Any]]:
 def read_study(X: Any, y: Any, options: Options, time: Any = None) -> Study:
     """Validate everything. A trajectory's ``time`` may bear on which rows are observed."""
     design, rule = options.sampling or TwoPhase(None), _treatment_rule(options.measure)
+    whole = X
     X, treatment = take_treatment(X, rule and rule.treatment)
     X, given = take_columns(
         X,
@@ -125,7 +163,10 @@ def read_study(X: Any, y: Any, options: Options, time: Any = None) -> Study:
             known = phase_one(part, observed, strata, design.auxiliary, columns, rows)
             parts[place] = weigh(part, given["probability"], known, rows, seed, runtime), own
     periods = [Period(np.arange(len(data)))]
-    return Study(parts[0][0], measures, options, runtime, seed, periods, arms, tuple(parts))
+    subgroups = None if options.by is None else read_subgroups(options.by, whole, rows)
+    return Study(
+        parts[0][0], measures, options, runtime, seed, periods, arms, tuple(parts), subgroups
+    )
 
 
 def _read_data(X: Any, given: dict[str, Any], options: Options, observed: Array | None) -> Data:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from superlearner import LearnerWarning
-from superlearner.engine import degrees_of_freedom
+from superlearner.engine import degrees_of_freedom, is_loss, published_title
 from vim.estimands.questions import Question
 from vim.inference.base import SampleSplit
 from vim.inference.contrast import Contrast, combination
@@ -24,6 +24,7 @@ from vim.results.diagnostics import (
     reading_notes,
     reversal_warnings,
     scarcity_warnings,
+    subgroup_notes,
 )
 from vim.results.result import Result
 from vim.results.tables import Scale
@@ -41,8 +42,9 @@ def conclude(
     keys, draws = _gather(study, running)
     contrasts = [_pooled(own) for own in draws]
     df = min(
-        degrees_of_freedom(study.data.groups, study.within(period).weight)
+        degrees_of_freedom(study.data.groups, study.data.only(own).weight)
         for period in study.periods
+        for own in (period.rows[part.positions] for part in study.scored_parts(period.rows))
     )
     planned = [(period, sums) for period, sums in running if sums.question is question]
     halved = [(period, sums.split) for period, sums in planned if sums.split]
@@ -53,6 +55,9 @@ def conclude(
     if isinstance(study.data, Sampled):
         findings.notes[:0] = study.data.notes
         findings.warnings[:0] = study.data.warnings
+    if study.subgroups is not None:
+        findings.warnings += study.subgroups.warnings
+        findings.notes += subgroup_notes(study.subgroups.name, contrasts, inference.name)
     for label, messages in findings.uninformative.items():
         own = [c for c, measure in zip(contrasts, keys["measure"], strict=True) if measure == label]
         if own[0].reduced is None or not (infer(own, inference, df)["ci_low"] > 0).any():
@@ -91,6 +96,8 @@ def conclude(
         "two_phase": isinstance(study.data, Sampled),
         "augmented": isinstance(study.data, Sampled) and study.data.basis is not None,
         "treatment_rule": study.treatment is not None,
+        "by": study.subgroups and study.subgroups.name,
+        "other_learners": findings.other_learners,
     }
     heading, settings = "; ".join(words), facts | settings
     result = Result(keys, contrasts, scales, inference.name, df, heading, settings, details)
@@ -111,11 +118,12 @@ def _gather(
     keys, draws = {}, defaultdict(list)
     for period, sums in running:
         scoring, question = sums.scorer.scoring, sums.question
-        within_row = scoring.place(study.measures), study.periods.index(period)
+        part = sums.scorer.part
+        within_row = scoring.place(study.measures), part.place, study.periods.index(period)
         contrasts = sums.contrasts()
         for row, position in sums.places.items():
             place = position, *within_row
-            own = question.rows[row].keys | scoring.keys | period.keys
+            own = question.rows[row].keys | scoring.keys | part.keys | period.keys
             keys[place] = {"feature": None, "measure": scoring.label} | own
             draws[place].append(contrasts[row])
     return pd.DataFrame([keys[k] for k in sorted(keys)]), [draws[k] for k in sorted(keys)]
@@ -144,9 +152,11 @@ def _pooled(draws: list[Contrast]) -> Contrast:
 def _description(study: Study, question: Question, scales: dict[str, Scale]) -> list[str]:
     data = study.data
     live = data.weight > 0
-    *titles, last = (scale.title for scale in scales.values())
+    lead = "" if question.kind == "predictiveness" else "predictiveness by the "
+    *titles, last = (lead * is_loss(own) + published_title(own) for own, _ in scales.values())
     measures = f"{', '.join(titles)} and {last}" if titles else last
+    by = f", within each subgroup of {study.subgroups.name}" if study.subgroups else ""
     return [
         f"{data.describe_rows()}, {data.outcome.describe(live)}",
-        f"{measures} {question.wording}",
+        f"{measures} {question.wording}{by}",
     ]

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from superlearner.engine import Target, effective_size, listed
+from superlearner.engine import SIGNS, Target, effective_size, is_loss, listed
 from vim.inference.contrast import Contrast
 from vim.inference.guarded import Guarded
 from vim.inference.sums import RunningContrasts
@@ -28,13 +28,16 @@ class Findings:
     warnings: list[str] = field(default_factory=list)
     learners: list[str] = field(default_factory=list)
     uninformative: dict[str, list[str]] = field(default_factory=dict)  # By measure.
+    other_learners: dict[str, list[str]] = field(default_factory=dict)  # By their role.
 
     def inspect(self, target: Target, running: list[RunningContrasts], period: Period) -> None:
+        self.other_learners |= target.learners
         self.notes += map(period.about, target.notes)
         self.warnings += map(period.about, target.warnings)
         self.learners += [one for one in target.learner_warnings if one not in self.learners]
         for sums in running:
-            self._inspect_scores(sums, period.where)
+            subgroup = "".join(f" in subgroup {label}" for label in sums.scorer.part.keys.values())
+            self._inspect_scores(sums, period.where + subgroup)
 
     def _inspect_scores(self, sums: RunningContrasts, where: str) -> None:
         """Look at one measure's value for every feature set, the first of them featureless."""
@@ -46,10 +49,11 @@ class Findings:
         if reasons and all(reasons.values()):
             self.warnings.append(str(reasons.get(best) or next(iter(reasons.values()))))
         elif scoring.measure.oracle and values[best] <= values[0] + sums.errors[best]:
+            sign = -1 if is_loss(scoring.measure.title) else 1
             self.uninformative.setdefault(scoring.label, []).append(
                 f"The best model{where} is no better than none ({scoring.label} "
-                f"{values[best]:.3g} against {values[0]:.3g}), so no feature can show importance. "
-                "Try a richer library, more rows or other features."
+                f"{sign * values[best]:.3g} against {sign * values[0]:.3g}), so no feature can show "
+                "importance. Try a richer library, more rows or other features."
             )
 
 
@@ -59,6 +63,8 @@ def reading_notes(study: Study, df: float) -> list[str]:
         notes.append(
             f"Clusters are few or uneven, so intervals use t with {df:.3g} degrees of freedom."
         )
+    if any(is_loss(measure.title) for measure in study.measures.values()):
+        notes.append(SIGNS)
     rules = [
         measure.title or label for label, measure in study.measures.items() if not measure.oracle
     ]
@@ -66,6 +72,16 @@ def reading_notes(study: Study, df: float) -> list[str]:
         notes.append(
             f"The conditional mean does not maximise {' or '.join(dict.fromkeys(rules))}, so those "
             "intervals describe the fitted rule, not the best possible one."
+        )
+    return notes
+
+
+def subgroup_notes(name: str, contrasts: list[Contrast], inference: str) -> list[str]:
+    notes = ["The models were fitted to everyone, and scored within each subgroup."]
+    if inference == "guarded" and any(c.reduced and c.bounds[0] < 0 for c in contrasts):
+        notes.append(
+            f"Where the reduced model has no feature that gives {name}, importance in a subgroup "
+            "is that of the shared models. It can be negative, and has no score test."
         )
     return notes
 
@@ -88,6 +104,13 @@ def scarcity_warnings(study: Study, df: float) -> list[str]:
                 f"The weights are extreme{period.where}: {live:,} rows count as {effective:.0f} "
                 "(the effective sample size). Check them, or trim the largest."
             )
+        for scored in study.scored_parts(period.rows) if data.outcome.strata().any() else ():
+            code, count = fewest_of_a_kind(data.only(period.rows[scored.positions]))
+            if scored.keys and count < _FEW_EVENTS:
+                found.append(
+                    f"Subgroup {scored.keys['subgroup']} has only {count} {data.stratum_name(code)}"
+                    f"{period.where}, so its intervals may be too narrow."
+                )
     if df + 1 < _FEW_CLUSTERS:
         found.append(
             f"There are in effect only {df + 1:.3g} clusters, so standard errors are rough. "
@@ -103,7 +126,10 @@ def reversal_warnings(
     found = {}
     for feature, label, contrast in zip(keys["feature"], keys["measure"], contrasts, strict=True):
         estimate, se, *_ = Guarded().margins(contrast, df)
-        if contrast.reduced is not None and study.measures[label].oracle and estimate < -bar * se:
+        is_oracle = study.measures[label].oracle and (
+            not study.subgroups or contrast.bounds[0] == 0
+        )
+        if contrast.reduced is not None and is_oracle and estimate < -bar * se:
             found[feature] = estimate
     if not found:
         return []

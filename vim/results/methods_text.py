@@ -110,6 +110,10 @@ def _design(result: Estimates) -> list[str]:
             "Fully observed rows were weighted by the inverse of their sampling probability"
             f"{augmented if settings['augmented'] else ''}."
         )
+    for role, names in settings.get("other_learners", {}).items():
+        found.append(f"The {role} came from {_joined(names)}.")
+    if settings.get("by"):
+        found.append(f"The same models were scored within each subgroup of {settings['by']}.")
     if settings["clustered"]:
         found.append("Each cluster stayed within one fold, and counted as one independent unit.")
     if settings["weighted"]:

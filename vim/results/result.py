@@ -1,6 +1,6 @@
 """What every analysis returns."""
 
-from superlearner.engine import FilePath, replacing
+from superlearner.engine import FilePath, deliver
 from vim.results.methods_text import paragraph
 from vim.results.report import page
 from vim.results.storage import write_result
@@ -61,12 +61,7 @@ class Result(Estimates):
         -------
         str or None
         """
-        html = page(self, level, margin, adjust)
-        if path is None:
-            return html
-        with replacing(path) as partial:
-            partial.write_text(html, "utf-8")
-        return None
+        return deliver(page(self, level, margin, adjust), path)
 
     def methods(self, level: float = 0.95, margin: float = 0.0, adjust: str | None = None) -> str:
         """A paragraph for a paper's methods section, describing what was run.

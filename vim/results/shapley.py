@@ -54,7 +54,7 @@ class ShapleyResult(Result):
             return super().plot(level, adjust, top, ax)
         table, series = self._plotted(level, adjust, top)
         beside = self.leave_out(level, adjust=adjust).loc[table.index]
-        table = table.assign(by="Shapley value", rank=table["estimate"])
+        table = table.assign(by="Shapley value")
         both = pd.concat([table, beside.assign(by="leaving out")])
         return forest(both, "feature", self._axis_titles(level), ["by", *series], True, ax)
 

@@ -10,10 +10,19 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from superlearner.engine import Panels, forest, listed, versions
+from superlearner.engine import (
+    Panels,
+    as_published,
+    forest,
+    formatted,
+    is_loss,
+    listed,
+    published_title,
+    versions,
+)
 from vim.estimands.trajectory import Clock
 from vim.inference.base import Inference
-from vim.inference.contrast import Contrast, comparison
+from vim.inference.contrast import Contrast, combination, comparison
 from vim.inference.guarded import Guarded
 from vim.inference.kinds import INFERENCES
 from vim.inference.limits import infer, inner_workings, side_interval
@@ -123,39 +132,52 @@ class Estimates:
             for c, m in zip(self.contrasts, self.keys["measure"], strict=True)
         ]
 
-    def compare(self, a: Hashable, b: Hashable, level: float = 0.95) -> pd.DataFrame:
+    def compare(
+        self, a: Hashable, b: Hashable, level: float = 0.95, subgroups: bool = False
+    ) -> pd.DataFrame:
         """Whether feature ``a`` matters more than ``b``: the difference, with a two-sided test.
+
+        Two subgroups are compared in the same way, for each feature.
 
         Parameters
         ----------
-        a, b : feature or group
+        a, b : feature, group or subgroup
         level : float, default=0.95
             The intervals' confidence level.
+        subgroups : bool, default=False
+            Take ``a`` and ``b`` for subgroups, even if features have the same names.
 
         Returns
         -------
         DataFrame
-            A row for each measure and baseline.
+            A row for each measure and baseline, and for each subgroup or else each feature.
         """
-        return self._compared(a, b).to_frame(level).drop(columns=["full", "reduced"])
+        return self._compared(a, b, subgroups).to_frame(level).drop(columns=["full", "reduced"])
 
-    def _compared(self, a: Any, b: Any) -> Self:
-        features = self.keys["feature"]
+    def _compared(self, a: Any, b: Any, subgroups: bool = False) -> Self:
+        if subgroups and "subgroup" not in self.keys:
+            raise ValueError("This result has no subgroups. Name them with by=.")
+        is_feature = "subgroup" not in self.keys or a in self.keys["feature"].tolist()
+        key = "feature" if is_feature and not subgroups else "subgroup"
+        names = self.keys[key]
         for name in (a, b):
-            if not (features == name).any():
+            if not (names == name).any():
+                known = [*self.keys["feature"].unique()[:8], *self.keys.get("subgroup", [])]
                 raise ValueError(
-                    f"This result has no feature {name!r}. Use {listed(features.unique(), 8)}."
+                    f"This result has no {key} {name!r}. Use {listed(dict.fromkeys(known), 16)}."
                 )
-        rest = self.keys.drop(columns="feature").reset_index(names="row")
-        pairs = rest[features == a].merge(rest[features == b], on=list(rest.columns[1:]))
+        rest = self.keys.drop(columns=key).reset_index(names="row")
+        pairs = rest[names == a].merge(rest[names == b], on=list(rest.columns[1:]))
         if pairs.empty:
             raise ValueError(f"{a!r} and {b!r} were never compared with the same baseline.")
-        keys = pairs.drop(columns=["row_x", "row_y"])
-        keys.insert(0, "feature", f"{a} - {b}")
-        contrasts = [
-            comparison(self.contrasts[first], self.contrasts[second])
-            for first, second in zip(pairs["row_x"], pairs["row_y"], strict=True)
-        ]
+        keys = pairs.assign(**{key: f"{a} - {b}"})[self.keys.columns]
+        contrasts = []
+        for rows in zip(pairs["row_x"], pairs["row_y"], strict=True):
+            first, second = (self.contrasts[row] for row in rows)
+            # Subgroups share no rows, so each keeps the whole of its own floor.
+            is_apart = key == "subgroup" and first.reduced is not None
+            both = combination([first, second], [1, -1], two_sided=True)
+            contrasts.append(both if is_apart else comparison(first, second))
         return replace(self, keys=keys, contrasts=contrasts, inference=self.rule.comparisons)
 
     def plot(
@@ -216,11 +238,15 @@ class Estimates:
             first = table[table["measure"] == table["measure"].iloc[0]]
             best = first.groupby("feature", sort=False)["estimate"].mean().nlargest(top).index
             table = table[table["feature"].isin(best)]
+        table = self._published(table).assign(rank=table["estimate"])
         return table, [key for key in self.keys.columns[2:] if self.keys[key].nunique() > 1]
 
     def _axis_titles(self, level: float) -> dict[str, str]:
         lead = "" if self.contrasts[0].reduced is None else "Importance for "
-        return {m: f"{lead}{s.title} ({level * 100:g}% interval)" for m, s in self.scales.items()}
+        return {
+            label: f"{lead}{published_title(scale.title)} ({level * 100:g}% interval)"
+            for label, scale in self.scales.items()
+        }
 
     def heading(self, level: float = 0.95, margin: float = 0.0, adjust: str | None = None) -> str:
         """The description, for a table with these options.
@@ -245,7 +271,7 @@ class Estimates:
     def tables(
         self, level: float = 0.95, margin: float = 0.0, adjust: str | None = None
     ) -> dict[str, pd.DataFrame]:
-        """The tables that are printed and reported, by title.
+        """The result's tables, by title.
 
         Parameters
         ----------
@@ -259,6 +285,25 @@ class Estimates:
         return {
             "Estimates": pd.concat([self.to_frame(level, margin, adjust), self.details], axis=1)
         }
+
+    def published(
+        self, level: float = 0.95, margin: float = 0.0, adjust: str | None = None
+    ) -> dict[str, pd.DataFrame]:
+        """:meth:`tables` with losses positive, as they are printed.
+
+        Parameters
+        ----------
+        level, margin, adjust
+            As for :meth:`to_frame`.
+
+        Returns
+        -------
+        dict of DataFrame
+        """
+        return {k: self._published(own) for k, own in self.tables(level, margin, adjust).items()}
+
+    def _published(self, table: pd.DataFrame) -> pd.DataFrame:
+        return as_published(table, [k for k, scale in self.scales.items() if is_loss(scale.title)])
 
     def to_text(
         self,
@@ -293,7 +338,7 @@ class Estimates:
             if most is not None and len(table) > most:
                 lines.append(f"The {most} largest of {len(table):,} rows; to_frame() has all.")
                 table = table.nlargest(most, "estimate")
-            shown.append(formatted(table))
+            shown.append(formatted(self._published(table)))
         return shown, [*lines, *self.notes, *(f"Warning: {warning}" for warning in self.warnings)]
 
     def __repr__(self) -> str:
@@ -306,28 +351,3 @@ class Estimates:
             html = "".join([first, *(t.to_html(index=False, border=0) for t in tables), *last])
         # These classes stop notebooks from typesetting a name such as $a_1$.
         return f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'
-
-
-def formatted(table: pd.DataFrame) -> pd.DataFrame:
-    """A table with its numbers as text, to about two digits of the typical standard error."""
-    scales = [table[key] for key in ("measure", "summary") if key in table]
-    typical = table["se"].where(table["se"] > 0).groupby(scales).transform("median")
-    digits = np.clip(1 - np.floor(np.log10(typical.fillna(0.01))), 0, 99).astype(int)
-    shown = table.astype(object)
-    if "time" in table:
-        shown["time"] = table["time"].astype(str)  # Dates then lose their midnights.
-    for column in ("estimate", "se", "ci_low", "ci_high", "full", "reduced", "spread", "leave_out"):
-        if column in table:
-            shown[column] = [
-                f"{value:z.{count}f}" if count < 8 and abs(value) < 1e9 else f"{value:.3g}"
-                for value, count in zip(table[column], digits, strict=True)
-            ]
-    if "spread" in table:
-        shown["spread"] = shown["spread"].mask(table["spread"].isna(), "")
-    if "p_value" in table:
-        shown["p_value"] = [
-            "" if np.isnan(p) else "<0.001" if p < 0.001 else f"{p:.3f}" for p in table["p_value"]
-        ]
-    if "sampling_share" in table:
-        shown["sampling_share"] = table["sampling_share"].map("{:.0%}".format)
-    return shown

@@ -68,11 +68,17 @@ class StepFunctions:
     times: Array
 
     def predict(self, rows: Rows) -> Array:
-        curves = np.ones((len(rows), 1, len(self.times)))
-        for start in range(0, len(rows), 1000):  # Each step function has a value per training time.
-            X = self.prepare(rows.table, rows.index[start : start + 1000])
-            for row, steps in enumerate(self.estimator.predict_survival_function(X), start):
-                # Step functions refuse times beyond their training rows', so hold them level.
-                begun = self.times >= steps.x[0]
-                curves[row, 0, begun] = steps(np.minimum(self.times[begun], steps.x[-1]))
-        return np.minimum.accumulate(curves, axis=2)
+        X = self.prepare(rows.table, rows.index)
+        return step_curves(self.estimator, X, self.times)[:, None]
+
+
+def step_curves(estimator: Any, X: Any, times: Array) -> Array:
+    """An estimator's survival functions at some times."""
+    curves = np.ones((np.shape(X)[0], len(times)))
+    for start in range(0, len(curves), 1000):  # Each step function has a value per training time.
+        functions = estimator.predict_survival_function(X[start : start + 1000])
+        for row, steps in enumerate(functions, start):
+            # Step functions refuse times beyond their training rows', so hold them level.
+            begun = times >= steps.x[0]
+            curves[row, begun] = steps(np.minimum(times[begun], steps.x[-1]))
+    return np.minimum.accumulate(curves, axis=1)

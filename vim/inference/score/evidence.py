@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -37,31 +38,52 @@ _HELD_CELLS = 30_000_000
 
 def add_score_tests(study: Study, cross_fits: list[CrossFit]) -> None:
     """Give each row its evidence. A target's draws of the folds are pooled into one test."""
-    draws: dict[tuple[int, str], list[CrossFit]] = defaultdict(list)
+    draws: dict[tuple[int, str, int], dict[int, _Draw]] = defaultdict(dict)
     for one in cross_fits:
-        if any(isinstance(sums, RunningGuard) and sums.tests_mean for sums in one.running):
-            draws[id(one.period), one.target.label].append(one)
-    for own in draws.values():
-        _TargetTests(study, own).run()
+        for sums in one.running:
+            if isinstance(sums, RunningGuard) and sums.tests_mean:
+                own = draws[id(one.period), one.target.label, sums.scorer.part.place]
+                own.setdefault(one.draw, _Draw(one, [])).guards.append(sums)
+    if not draws:
+        return
+    tested = dict(enumerate(cross_fits[0].question.tested))
+    if study.subgroups is not None:
+        # The test is of the mean within a subgroup, which a reduced model must therefore know.
+        deciding = study.subgroups.deciding_columns(study.data.table)
+        tested = {row: pair for row, pair in tested.items() if deciding & set(pair[1])}
+    for own in draws.values() if tested else ():
+        _TargetTests(study, list(own.values())).run(tested)
+
+
+class _Draw(NamedTuple):
+    """A cross-fit, with each measure's guard for one subgroup."""
+
+    cross_fit: CrossFit
+    guards: list[RunningGuard]
 
 
 class _TargetTests:
-    def __init__(self, study: Study, draws: list[CrossFit]) -> None:
-        first = draws[0]
-        self._study, self._question, self._draws = study, first.question, draws
-        self._guards = [sums for sums in first.running if isinstance(sums, RunningGuard)]
+    def __init__(self, study: Study, draws: list[_Draw]) -> None:
+        first, self._guards = draws[0]
+        self._study, self._first, self._draws = study, first, draws
+        scorer = self._guards[0].scorer
         data, family = study.within(first.period), first.problem.regressand.family
-        rows, units = first.rows, np.unique(data.units[first.rows], return_inverse=True)[1]
+        rows, units = scorer.rows, np.unique(data.units[scorer.rows], return_inverse=True)[1]
         share = _MOST_ROWS / len(rows)  # With more rows, a sample of whole units is enough.
         self._kept = np.flatnonzero(random_stream(study.seed, 7).random(len(rows))[units] < share)
         self._rows, units = rows[self._kept], units[self._kept]
-        y = self._pooled([one.problem.regressand.validated(one.problem.splits) for one in draws])
+        y = self._pooled(
+            [
+                guards[0].scorer.within(one.problem.regressand.validated(one.problem.splits))
+                for one, guards in draws
+            ]
+        )
         y = np.eye(family.outputs)[y.astype(np.intp)] if family.kind == "multiclass" else y[:, None]
         totals = None
         if np.bincount(units).max() > 1:
             totals = sparse.csr_array((np.ones(len(units)), (units, np.arange(len(units)))))
         # The pseudo-outcome of an event is regressed as a number, but varies as an event does.
-        is_risk = self._guards[0].scorer.scoring.family.kind == "binary"
+        is_risk = scorer.scoring.family.kind == "binary"
         kind = "binary" if is_risk else family.kind
         self._response = Response(y, data.weight[self._rows], kind, totals)
         self._inflation = inflation(degrees_of_freedom(data.groups, data.weight))
@@ -71,11 +93,13 @@ class _TargetTests:
         """The mean over draws, for the tested rows, of arrays in the order of each draw's rows."""
         total = np.zeros((len(self._study.data), *values[0].shape[1:]))
         for one, own in zip(self._draws, values, strict=True):
-            total[one.rows] += own
+            total[one.guards[0].scorer.rows] += own
         return total[self._rows] / len(values)
 
-    def run(self) -> None:
-        pairs = iter(enumerate(self._question.tested))
+    def run(self, tested: dict[int, tuple[Columns, Columns]]) -> None:
+        for guard in self._guards:
+            guard.tested |= tested.keys()
+        pairs = iter(tested.items())
         step = max(1, _HELD_CELLS // (len(self._rows) * min(self._study.data.table.shape[1], 1000)))
         while batch := list(islice(pairs, step)):
             candidates = [Candidates(self._encoded, *pair) for _, pair in batch]
@@ -89,12 +113,13 @@ class _TargetTests:
 
     def _regress(self, regressands: list[Array], rests: list[Columns], halved: bool) -> list[Array]:
         """Each array's columns, predicted from the rest on the first draw's folds."""
-        first, data = self._draws[0], self._study.data
+        first, data = self._first, self._study.data
         spec, weight = EnsembleSpec.of(_LIBRARY, CONTINUOUS), np.zeros(len(data))
         weight[self._rows] = self._response.weight
         # Given splits need not partition the rows, but their validation folds do.
-        fold = validated_rows(first.problem.splits)[1][self._kept]
-        parts = splits_of(fold if fold.any() else first.draws.half[self._rows])
+        fold = self._guards[0].scorer.fold[self._kept]
+        fold = fold if np.ptp(fold) else first.draws.half[self._rows]
+        parts = splits_of(fold)
         splits = [(self._rows[train], self._rows[test]) for train, test in parts]
         order = np.argsort(validated_rows(parts)[0])
         problems = []
@@ -104,15 +129,15 @@ class _TargetTests:
                 y[self._rows] = column
                 regressand = Regressand(CONTINUOUS, y, weight)
                 problem = StackingProblem(spec, regressand, splits, [rest], first.problem.seed)
-                problems.append(first.on_halves(problem) if halved else problem)
+                problems.append(first.on_halves(problem, np.unique(fold)) if halved else problem)
         fits = out_of_fold(data, problems, self._study.runtime) if problems else iter(())
         found = [np.concatenate(stacked.predictions)[order, 0] for *_, stacked in fits]
         columns = np.array(found).reshape(-1, len(self._rows)).T
         return np.split(columns, np.cumsum([own.shape[1] for own in regressands])[:-1], axis=1)
 
     def _test(self, row: int, candidates: Candidates, curves: Curves) -> None:
-        (model,) = self._question.rows[row].reduced or {}
-        held = [sums for one in self._draws if isinstance(sums := one.running[0], RunningGuard)]
+        (model,) = self._first.question.rows[row].reduced or {}
+        held = [one.guards[0] for one in self._draws]
         mean, halved = (self._pooled([sums.predictions[model][k] for sums in held]) for k in (0, 1))
         test = ScoreTest(self._response, (mean, halved), candidates.lines, curves)
         for directions, score in _best_scores(test, candidates.directions(curves, test.mean)):
@@ -123,9 +148,8 @@ class _TargetTests:
             square = found.limits(0.05)[1]
             moved = self._response.shifted(test.mean, score.shift * square**0.5 / statistic)
             for guard in self._guards:
-                if guard.tests_mean:
-                    regret = guard.scorer.regret(moved, test.mean, self._kept) or 0.0
-                    guard.evidence[row].append(found._replace(unit=max(regret, 1e-300) / square))
+                regret = guard.scorer.regret(moved, test.mean, self._kept) or 0.0
+                guard.evidence[row].append(found._replace(unit=max(regret, 1e-300) / square))
 
 
 def _best_scores(test: ScoreTest, tried: Iterator[Directions]) -> list[tuple[Directions, Score]]:

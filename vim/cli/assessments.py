@@ -1,0 +1,120 @@
+"""The commands that assess models: by cross-validation, or on new rows."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import click
+
+import superlearner
+from superlearner.engine import Frozen, listed
+from vim.cli import outputs
+from vim.cli.cluster import workers
+from vim.cli.ensembles import ensemble_for, load_model, outcome_labels, read_features, row_options
+from vim.cli.inputs import Inputs, outcome_name, read_inputs
+from vim.cli.messages import in_flags
+from vim.cli.options import Given
+from vim.cli.questions import read_measures
+from vim.cli.reading import open_file
+
+
+def benchmark(given: Given) -> None:
+    outputs.check_outputs(given)
+    inputs = read_inputs(given)
+    options = _options(inputs, given) | ({} if given["cv"] is None else {"cv": given["cv"]})
+    model = ensemble_for(inputs, given, None)
+    with workers(given["scheduler"]), _listed_warnings():
+        result = superlearner.benchmark(model, inputs.X, outcome_labels(inputs), **options)
+    _deliver(result, inputs, given)
+
+
+def validate(given: Given) -> None:
+    paths = given["models"]
+    if not paths and not given["score"]:
+        raise click.UsageError("Name a MODEL before FILE, or a column of predictions with --score.")
+    outputs.check_outputs(given)
+    stems = [path.stem for path in paths]
+    names = stems if len(set(stems)) == len(stems) else list(map(str, paths))
+    loaded = {
+        name: load_model(path, given["trust"]) for name, path in zip(names, paths, strict=True)
+    }
+    encoding = next((model.schema_.encoding for model in loaded.values()), None)
+    source = open_file(given, outcome_name(given), encoding)
+    tables = {name: read_features(model, source, given) for name, model in loaded.items()}
+    scores = source.select(given["score"])
+    if both := set(scores) & set(loaded):
+        raise ValueError(f"{listed(both)} names a model and a --score; rename the model's file.")
+    kinds = {Frozen(name, model, ()).kind for name, model in loaded.items()}
+    if "censored" in kinds and given["event"] is None:
+        raise click.UsageError("This is a survival model, so name --time and --event.")
+    if kinds == {"count"}:
+        given = given | {"outcome_type": given["outcome_type"] or "count"}
+    if kinds == {"classes"} and any(len(model.classes_) > 2 for model in loaded.values()):
+        given = given | {"outcome_type": given["outcome_type"] or "multiclass"}
+    inputs = read_inputs(given, source, scores)
+    if used := set(scores) - set(inputs.X):
+        raise ValueError(f"{listed(used)} is a --score, and has another part too; choose one.")
+    models: dict[str, Any] = {
+        name: Frozen(name, loaded[name], table.take(frame.index.get_indexer(inputs.frame.index)))
+        for name, (table, frame) in tables.items()
+    }
+    for name, column in inputs.X.items():
+        if len(lines := column.index[column.isna()]):
+            raise ValueError(
+                f"Column {name!r} is empty in {len(lines):,} rows (lines {listed(lines)}); fill "
+                "it in, or remove those rows."
+            )
+        models[str(name)] = column
+    options = _options(inputs, given) | {"n_jobs": given["jobs"], "random_state": given["seed"]}
+    with _listed_warnings():
+        result = superlearner.validate(
+            models, None, outcome_labels(inputs), outcome_type=given["outcome_type"], **options
+        )
+    _deliver(result, inputs, given)
+
+
+def _options(inputs: Inputs, given: Given) -> dict[str, Any]:
+    """Those that both commands pass on. A figure that cannot be drawn is refused now."""
+    outcome = inputs.outcome
+    if given["roc"] and outcome is not None and not outcome.family.has_classes:
+        raise ValueError("ROC curves need classes or a censored outcome, so leave out --roc.")
+    if given["decision_curve"] and outcome is not None:
+        if outcome.family.kind != "binary":
+            raise ValueError("--decision-curve needs a binary or censored outcome; leave it out.")
+        outcome.require_event("A decision curve")
+    chosen = {"measure": read_measures(inputs, given), "positive": inputs.positive, "by": inputs.by}
+    return chosen | row_options(inputs)
+
+
+@contextmanager
+def _listed_warnings() -> Iterator[None]:
+    """The result lists these itself."""
+    with warnings.catch_warnings():
+        for category in (superlearner.LearnerWarning, superlearner.ShiftWarning):
+            warnings.simplefilter("ignore", category)
+        yield
+
+
+def _deliver(result: superlearner.Benchmark, inputs: Inputs, given: Given) -> None:
+    level, result.settings["source"] = given["level"], inputs.summary
+    for lines in (result.warnings, result.notes):
+        lines[:] = map(in_flags, lines)
+    table = result.to_frame(level)
+    figures: dict[str, Any] = {
+        "plot": partial(result.plot, level),
+        "roc": result.plot_roc,
+        "calibration": partial(result.plot_calibration, level=level),
+        "decision_curve": partial(result.plot_decision_curve, level=level),
+    }
+    try:
+        outputs.put_table(table, given["out"])
+        if given["report"]:
+            result.report(given["report"], level)
+            outputs.wrote(given["report"])
+        for name, draw in figures.items():
+            if given[name]:
+                outputs.put_plot(draw(), given[name])
+    finally:
+        outputs.print_table(result.to_text(level), table, given["out"])
