@@ -32,7 +32,7 @@ from superlearner.learners.base import Learner
 from superlearner.learners.libraries import candidate_names
 from superlearner.learners.outside.inspection import is_estimator
 from superlearner.measures.names import Measures, read_measures, require_event
-from superlearner.targets.choice import divide
+from superlearner.targets.choice import Nuisance, divide
 
 
 def benchmark(
@@ -118,7 +118,9 @@ def benchmark(
     problems = {name: _problem(name, one, tables[name], splits) for name, one in models.items()}
 
     fitting = CrossFitting(data, splits, seed, runtime)
-    scorer = Scorer(fitting, *divide(data, measures), *validated_rows(splits), subgroups)
+    scorer = Scorer(
+        fitting, *divide(data, measures), *validated_rows(splits), subgroups, Nuisance()
+    )
     entries: list[Entry] = []
     failures, messages = {}, []
     for name, problem in problems.items():

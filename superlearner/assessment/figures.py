@@ -24,8 +24,9 @@ def performance(table: pd.DataFrame, titles: dict[str, str], ax: Any) -> Any:
 def _panels(views: list[View], ax: Any) -> list[Any]:
     axes = panels(len(views), (_SIDE * min(len(views), _ACROSS), _SIDE), ax, across=_ACROSS)
     for panel, view in zip(axes, views, strict=True):
-        words = ", ".join(f"{key} {value}" for key, value in view.keys.items() if key != "horizon")
-        panel.set_title(as_text(words), fontsize="medium")
+        rest = f"{view.keys['class']} against the rest" if "class" in view.keys else ""
+        words = [view.group.title, rest]
+        panel.set_title(as_text(", ".join(filter(None, words))), fontsize="medium")
     return axes
 
 

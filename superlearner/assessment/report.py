@@ -28,12 +28,10 @@ def page(result: Any, level: float) -> str:
     family = result.outcome.family
     has_risks = family.has_classes or family.grid is not None
     finals = [one.name for one in result.entries if one.is_final and not one.is_score]
-    people = [("everyone" if one.label is None else one.label, one) for one in result.groups]
+    people = [f"{one.title or 'Everyone'}: {one.description}." for one in result.groups]
     sections = {
         "Warnings": html_list(result.warnings),
-        "Participants": html_list(
-            [*settings.get("source", []), *(f"{k}: {one.description}." for k, one in people)]
-        ),
+        "Participants": html_list([*settings.get("source", []), *people]),
         "Models": html_list(settings["models"]),
         "Performance": _performance(overall, level)
         + (html_figure(overall.plot_roc, "ROC curves") if has_risks else ""),

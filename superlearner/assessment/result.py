@@ -49,7 +49,8 @@ class Benchmark(Performance):
     ) -> Self:
         """``design`` and ``models`` say in words how the predictions were made."""
         everyone = scorer.groups[0]
-        description = f"{everyone.description}; {design}; 95% intervals"
+        by = f"; subgroups of {scorer.by}" if scorer.by else ""
+        description = f"{everyone.description}; {design}{by}; 95% intervals"
         if np.isfinite(everyone.df):
             description += f" (t with {everyone.df:.3g} degrees of freedom, for few clusters)"
         models = models + [f"The {k}: {listed(v, 10**6)}." for k, v in scorer.learners.items()]
@@ -97,11 +98,10 @@ class Benchmark(Performance):
         Axes or array of Axes
         """
         lead = "" if self.settings["is_external"] else "Cross-validated "
-        titles = {
-            label: f"{lead}{published_title(measure.title or label)}{_by(measure)}"
-            f" ({level * 100:g}% interval)"
-            for label, measure in self.measures.items()
-        }
+        titles = {}
+        for label, measure in self.measures.items():
+            name = f"{published_title(measure.title or label)} {measure.settings}".strip()
+            titles[label] = f"{lead}{name} ({level * 100:g}% interval)"
         table = self.published(level).assign(rank=self.to_frame(level)["estimate"])
         return figures.performance(table, titles, ax)
 
@@ -239,8 +239,3 @@ class Benchmark(Performance):
 
     def __repr__(self) -> str:
         return self.to_text()
-
-
-def _by(measure: object) -> str:
-    horizon = getattr(measure, "horizon", None)
-    return "" if horizon is None else f" at {horizon:g}"

@@ -44,7 +44,8 @@ class Group:
     members: Array
     units: Array
     df: float
-    description: str
+    description: str = ""
+    title: str = ""
     samples: dict[Hashable, Sample] = field(default_factory=dict)
 
 
@@ -84,8 +85,10 @@ class Scorer:
         rows: Array,
         fold: Array,
         subgroups: Subgroups | None,
+        nuisance: Nuisance,
     ) -> None:
         data, self.rows, self.fold = fitting.data, rows, fold
+        self.by = subgroups and subgroups.name
         self.notes: list[str] = []
         self.warnings: list[str] = []
         self.groups = [self._group(None, data, np.arange(len(rows)))]
@@ -100,9 +103,7 @@ class Scorer:
             plotted = plotted_measure(own)
             is_new = plotted.horizon not in horizons
             horizons.add(plotted.horizon)
-            targets += make_targets(
-                fitting, own | {_PLOTTED: plotted} if is_new else own, Nuisance()
-            )
+            targets += make_targets(fitting, own | {_PLOTTED: plotted} if is_new else own, nuisance)
         self.notes += [note for target in targets for note in target.notes]
         self.warnings += [
             m for target in targets for m in target.warnings + target.learner_warnings
@@ -151,7 +152,8 @@ class Scorer:
         self.warnings += found.warnings
         for code, label in found.labels.items():
             positions = np.flatnonzero(found.codes[self.rows] == code)
-            self.groups.append(self._group(label, data, positions))
+            group = self._group(label, data, positions)
+            self.groups.append(replace(group, title=f"{found.name} = {label}"))
 
     def entry(self, library: Any, learner: str, forecast: Forecast, **more: Any) -> Entry:
         """A measure that needs more than the forecast gives is left out."""

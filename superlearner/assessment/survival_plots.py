@@ -50,7 +50,7 @@ def calibration(
     )
     event = 1 - pseudo_outcomes(y, grid, survival, np.maximum(followed, 1e-6))[:, -1]
     members, units = np.unique(units[live], return_inverse=True)
-    group = Group(None, live, members, units, degrees_of_freedom(units, weight), "")
+    group = Group(None, live, members, units, degrees_of_freedom(units, weight))
     sample = Sample.of(event, weight, np.zeros(len(y)), BINARY)
     view = View({}, horizon, group, sample, {"out of fold": 1 - survival[:, -1]})
     return figures.calibration([view], bins, 0.95, ax)

@@ -19,7 +19,7 @@ from superlearner.crossfit.tasks import Runtime
 from superlearner.data.arrays import Array, counted, listed, random_stream
 from superlearner.data.censoring import is_censored
 from superlearner.data.folds import as_seed, make_splits
-from superlearner.data.inputs import Features, Seed, Values
+from superlearner.data.inputs import Features, Learners, Seed, Values
 from superlearner.data.reading.containers import as_pandas
 from superlearner.data.record import Data, read_data
 from superlearner.data.rows import RowReader
@@ -27,7 +27,7 @@ from superlearner.data.subgroups import read_subgroups
 from superlearner.data.table import Schema, Table, read_table
 from superlearner.learners.libraries import named_learners
 from superlearner.measures.names import Measures, read_measures, require_event
-from superlearner.targets.choice import divide, horizons_of
+from superlearner.targets.choice import Nuisance, divide, horizons_of
 
 
 def validate(
@@ -42,6 +42,8 @@ def validate(
     horizon: float | Sequence[float] | None = None,
     positive: Hashable | None = None,
     outcome_type: str | None = None,
+    event_learner: Learners | None = None,
+    censoring_learner: Learners | None = None,
     n_jobs: int | None = -1,
     random_state: Seed = 0,
 ) -> Benchmark:
@@ -61,9 +63,12 @@ def validate(
         As for :func:`benchmark`.
     outcome_type : {"continuous", "count", "binary", "multiclass"}, optional
         By default as the models, or else the values, imply.
+    event_learner, censoring_learner : survival learner, preset or library, optional
+        For the two curves that allow for censoring in the new rows. They use the features and the
+        predictions; by default with the ``"fast"`` survival library.
     n_jobs : int, default=-1
     random_state : int, default=0
-        These two serve a censored outcome, whose censoring is modelled in the new rows.
+        For the fits of those curves.
 
     Returns
     -------
@@ -124,7 +129,8 @@ def validate(
             data = _with_risks(data, table, forecasts, horizons[0])
             splits = make_splits(data, None, random_stream(seed))
         fitting = CrossFitting(data, splits, seed, Runtime(n_jobs))
-        scorer = Scorer(fitting, measures, parts, live, np.zeros(len(live), np.intp), subgroups)
+        fold, nuisance = np.zeros(len(live), np.intp), Nuisance(event_learner, censoring_learner)
+        scorer = Scorer(fitting, measures, parts, live, fold, subgroups, nuisance)
         entries = [
             scorer.entry(None, one.name, _among(forecast, live))
             for one, forecast in zip(models, forecasts, strict=True)

@@ -7,13 +7,14 @@ from functools import partial
 from typing import Any
 
 import click
+import pandas as pd
 
 import superlearner
 from superlearner.engine import Frozen, listed
 from vim.cli import outputs
 from vim.cli.cluster import workers
 from vim.cli.ensembles import ensemble_for, load_model, outcome_labels, read_features, row_options
-from vim.cli.inputs import Inputs, outcome_name, read_inputs
+from vim.cli.inputs import Inputs, Opened, outcome_name, read_inputs
 from vim.cli.messages import in_flags
 from vim.cli.options import Given
 from vim.cli.questions import read_measures
@@ -53,7 +54,8 @@ def validate(given: Given) -> None:
         given = given | {"outcome_type": given["outcome_type"] or "count"}
     if kinds == {"classes"} and any(len(model.classes_) > 2 for model in loaded.values()):
         given = given | {"outcome_type": given["outcome_type"] or "multiclass"}
-    inputs = read_inputs(given, source, scores)
+    read = {name: own for _, frame in tables.values() for name, own in frame.items()}
+    inputs = read_inputs(given, Opened(source, pd.DataFrame(read), scores))
     if used := set(scores) - set(inputs.X):
         raise ValueError(f"{listed(used)} is a --score, and has another part too; choose one.")
     models: dict[str, Any] = {

@@ -1,8 +1,7 @@
 """From a file and the options that name its columns to the arguments of the library."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 import numpy as np
@@ -72,29 +71,38 @@ def describe(given: Given) -> None:
     click.echo(column_table(frame).to_string(index=False))
 
 
-def read_inputs(given: Given, source: Source | None = None, amounts: Sequence[str] = ()) -> Inputs:
+class Opened(NamedTuple):
+    """A file from which models have ``read`` their own features. ``scores`` are columns too."""
+
+    source: Source
+    read: pd.DataFrame
+    scores: list[str]
+
+
+def read_inputs(given: Given, opened: Opened | None = None) -> Inputs:
     """Read the file, say what it holds, and divide its columns into outcome and features.
 
-    From a ``source`` that is already open, the only features read are the named ``amounts``.
+    If it is already ``opened``, its scores are the only features that are left to read.
     """
-    given, is_open = given | {"outcome": outcome_name(given)}, source is not None
-    source = source or open_file(given, given["outcome"])
+    given = given | {"outcome": outcome_name(given)}
+    source = opened.source if opened else open_file(given, given["outcome"])
     roles = {role: source.find(given[role]) for role in _ROLES if given.get(role) is not None}
     for role, name in roles.items():
         first = next(other for other in roles if roles[other] == name)
         if first != role:
             raise ValueError(f"{name!r} is both --{first} and --{role}; give each its own column.")
-    chosen = amounts if is_open else _chosen(source, given)
+    chosen = opened.scores if opened else _chosen(source, given)
     features = [name for name in chosen if name not in roles.values()]
-    if not features and not is_open:
+    if not features and not opened:
         raise ValueError(f"No column of {source.name} is left to predict from; check the options.")
     design = source.select([*given.get("strata", ()), *given.get("auxiliary", ())])
     by = [source.find(given["by"])] if given.get("by") else []
 
     measured = "event" in roles or given["outcome_type"] in ("continuous", "count")
-    counted = ["weights", "probability", "time", "outcome" if measured else None]
+    amounts = ["weights", "probability", "time", "outcome" if measured else None]
     clusters = [roles["clusters"]] if "clusters" in roles else []
-    numeric = [name for role, name in roles.items() if role in counted] + [*amounts]
+    numeric = [name for role, name in roles.items() if role in amounts]
+    numeric += features if opened else []
     unmixed = [] if given["outcome_type"] == "multiclass" else [roles["outcome"]]
     rules = read_rules(source, given, clusters, numeric, unmixed)
     # Among clusters, NA is nobody's name.
@@ -104,7 +112,8 @@ def read_inputs(given: Given, source: Source | None = None, amounts: Sequence[st
     frame, formats = as_frame(columns, source), {k: own.format for k, own in columns.items()}
     source.columns = dict.fromkeys(source.columns)  # The cells' text need not outlast the reading.
     frame = _complete(frame, source, roles, given["drop_missing_outcome"])
-    summary = summarize(source, frame)
+    others = opened.read.drop(columns=frame.columns, errors="ignore") if opened else frame[[]]
+    summary = summarize(source, frame.join(others))
     say(*summary)
 
     y, outcome, positive = frame[roles["outcome"]], None, None

@@ -52,8 +52,8 @@ class Findings:
             sign = -1 if is_loss(scoring.measure.title) else 1
             self.uninformative.setdefault(scoring.label, []).append(
                 f"The best model{where} is no better than none ({scoring.label} "
-                f"{sign * values[best]:.3g} against {sign * values[0]:.3g}), so no feature can show "
-                "importance. Try a richer library, more rows or other features."
+                f"{sign * values[best]:.3g} against {sign * values[0]:.3g}), so no feature can "
+                "show importance. Try a richer library, more rows or other features."
             )
 
 
