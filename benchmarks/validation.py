@@ -1,7 +1,8 @@
 """python -m benchmarks.validation [--rscript PATH]: validate's time, beside riskRegression's Score.
 
-Each assesses and compares two models by AUC and Brier score with standard errors, and their
-calibration. "censored" models the censoring from five features; "censored_marginal" from none.
+Each assesses and compares two models by AUC and Brier score, with standard errors. Censoring is
+modelled from no feature ("marginal"), or from five by Cox models or by our default library. For
+those two, Score uses a Cox model with its conservative variance: the exact one needs over 24 GB.
 """
 
 import json
@@ -16,11 +17,11 @@ import pandas as pd
 from scipy.special import expit
 
 import superlearner
-from benchmarks.measuring import ONE_THREAD, peak_megabytes, record, seconds
-from superlearner.survival import KaplanMeier
+from benchmarks.measuring import ONE_THREAD, peak_megabytes, record, seconds, timed
+from superlearner.survival import Cox, KaplanMeier
 
 FEATURES = [f"x{j}" for j in range(5)]
-KINDS = ("binary", "censored_marginal", "censored")
+LEARNERS = {"marginal": KaplanMeier(), "cox": Cox(0.0), "default": None}
 
 
 def cohort(rows: int) -> pd.DataFrame:
@@ -32,21 +33,22 @@ def cohort(rows: int) -> pd.DataFrame:
     return frame.assign(a=-np.expm1(-rate), b=expit(frame["x0"] - 1), **outcomes)
 
 
-def ours(frame: pd.DataFrame, kind: str) -> float:
-    X, y, options = None, frame["y"], {}
+def ours(frame: pd.DataFrame, kind: str) -> tuple[float, float]:
+    """The seconds for the comparison, and then for the calibration statistics."""
+    X, y, options = None if kind in ("binary", "marginal") else frame[FEATURES], frame["y"], {}
     if kind != "binary":
-        y, options = superlearner.censored(frame["time"], frame["event"]), {"horizon": 1}
-    if kind == "censored":
-        X = frame[FEATURES]
-    if kind == "censored_marginal":
-        options |= {"event_learner": KaplanMeier(), "censoring_learner": KaplanMeier()}
+        y = superlearner.censored(frame["time"], frame["event"])
+        options = dict.fromkeys(["event_learner", "censoring_learner"], LEARNERS[kind])
+        options["horizon"] = 1
 
-    def work() -> object:
+    def work() -> superlearner.Benchmark:
         models = {name: frame[name] for name in "ab"}
         result = superlearner.validate(models, X, y, ["auc", "brier"], n_jobs=1, **options)
-        return result.to_frame(), result.compare(), result.calibration()
+        result.to_frame(), result.compare()
+        return result
 
-    return seconds(work)
+    result, taken = timed(work)
+    return taken, seconds(result.calibration)
 
 
 @click.command()
@@ -59,11 +61,14 @@ def main(rscript: str) -> None:
         peer = json.loads(
             subprocess.check_output([rscript, script, path], env=os.environ | ONE_THREAD)
         )
-    for kind in KINDS:
+    for kind in ("binary", *LEARNERS):
         ours(frame[:500], kind)  # Warms up.
-        own, tenth, whole = (ours(one, kind) for one in (frame, cohort(10**5), cohort(10**6)))
-        figures = {"seconds": own, "Score": peer[kind], "times_faster": peer[kind] / own}
-        figures |= {"million": whole, "growth": whole / tenth, "megabytes": peak_megabytes()}
+        own, calibration = np.median([ours(frame, kind) for _ in range(3)], axis=0)
+        tenth, whole = (sum(ours(cohort(rows), kind)) for rows in (10**5, 10**6))
+        score = peer.get(kind, peer["cox"])
+        figures = {"seconds": own, "Score": score, "times_faster": score / own}
+        figures |= {"calibration": calibration, "million": whole, "growth": whole / tenth}
+        figures["megabytes"] = peak_megabytes()
         record("validation", kind, figures)
 
 

@@ -80,12 +80,16 @@ def sample_of(kind, n=150):
     score = rng.integers(-2, 2, n) + 0.5  # Few values, so that ties abound.
     if kind == "binary":
         return rng.random(n) < expit(score), expit(score), BINARY
+    if kind == "count":
+        return rng.poisson(np.exp(score)), np.exp(score), Family(kind)
     return score + rng.normal(size=n), score, CONTINUOUS
 
 
 DECISIONS = (m.Accuracy, m.Sensitivity, m.Specificity, m.PPV, m.NPV)
-SHARED = [m.AUC(), m.Deviance(), m.LogLikelihood(), m.Brier()]
+SHARED = [m.AUC(), m.Deviance(), m.LogLikelihood(), m.Brier(), m.AveragePrecision()]
 EVERY = [
+    ("count", m.Deviance()),
+    ("binary", m.NetBenefit(0.3)),
     *(("continuous", one) for one in (m.R2(), m.MSE(), m.Anova())),
     *(("binary", one) for one in (*SHARED, m.R2())),
     *(
@@ -115,10 +119,14 @@ def test_weighted_values_match_scikit_learn():
     for measure, expected in [
         (m.AUC(), metrics.roc_auc_score(y, p, sample_weight=w)),
         (m.Brier(), -metrics.brier_score_loss(y, p, sample_weight=w)),
+        (m.AveragePrecision(), metrics.average_precision_score(y, p, sample_weight=w)),
         (m.PPV(), metrics.precision_score(y, p > 0.5, sample_weight=w)),
         (m.Specificity(0.3), metrics.recall_score(~y, p <= 0.3, sample_weight=w)),
     ]:
         assert evaluate(measure, y, p, family, w).value == pytest.approx(expected)
+    y, p, family = sample_of("count")
+    expected = metrics.d2_tweedie_score(y, p, sample_weight=w, power=1)
+    assert evaluate(m.Deviance(), y, p, family, w).value == pytest.approx(expected)
     y, p, family = sample_of("multiclass")
     for measure, expected in [
         (m.AUC(), metrics.roc_auc_score(y, p, multi_class="ovr", sample_weight=w)),
@@ -158,3 +166,14 @@ def test_a_measure_of_ones_own():
     row = result.to_frame().iloc[0]
     assert row["measure"] == "absolute_error"
     assert (row["estimate"], row["se"]) == pytest.approx((gains.mean(), gains.std() / 150**0.5))
+
+
+def test_small_folds_do_not_inflate_a_useless_scores_average_precision():
+    rng, y, fold = np.random.default_rng(0), np.arange(500) < 50, np.arange(500) % 10
+    found = [
+        evaluate(m.AveragePrecision(), y, rng.random(500), BINARY, fold=fold) for _ in range(200)
+    ]
+    assert np.mean([one.value for one in found]) == pytest.approx(0.1, abs=0.01)
+    assert evaluate(m.AveragePrecision(), y, fold / 10, BINARY, fold=fold).value == pytest.approx(
+        0.1
+    )

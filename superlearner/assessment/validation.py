@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 from scipy.stats import rankdata
+from sklearn.base import BaseEstimator
 
 from superlearner.assessment.frozen import Frozen, Given
 from superlearner.assessment.result import Benchmark
@@ -29,9 +30,11 @@ from superlearner.learners.libraries import named_learners
 from superlearner.measures.names import Measures, read_measures, require_event
 from superlearner.targets.choice import Nuisance, divide, horizons_of
 
+_ENOUGH_ROWS = 4000  # The curves have less to learn here, since they start from the predictions.
+
 
 def validate(
-    model: Any,
+    model: BaseEstimator | Values | Mapping[Hashable, BaseEstimator | Values],
     X: Features | None,
     y: Values,
     measure: Measures | None = None,
@@ -128,7 +131,7 @@ def validate(
         if horizons:
             data = _with_risks(data, table, forecasts, horizons[0])
             splits = make_splits(data, None, random_stream(seed))
-        fitting = CrossFitting(data, splits, seed, Runtime(n_jobs))
+        fitting = CrossFitting(data, splits, seed, Runtime(n_jobs), _ENOUGH_ROWS)
         fold, nuisance = np.zeros(len(live), np.intp), Nuisance(event_learner, censoring_learner)
         scorer = Scorer(fitting, measures, parts, live, fold, subgroups, nuisance)
         entries = [

@@ -14,12 +14,16 @@ from superlearner.data.record import Data
 
 @dataclass(frozen=True)
 class CrossFitting:
-    """The data and folds on which the models behind a debiased estimate are fitted."""
+    """The data and folds on which the models behind a debiased estimate are fitted.
+
+    Survival curves learn from a sample of ``enough`` rows, or of a fifth if that is more.
+    """
 
     data: Data
     splits: Splits
     seed: int
     runtime: Runtime
+    enough: int = 15_000
 
 
 class FoldModels:

@@ -100,8 +100,7 @@ def read_subgroups(by: Any, X: Any, rows: RowReader) -> Subgroups:
         by = X.iloc[:, Schema(tuple(X.columns)).locate(by)[0]]
     given = rows.read(by, "by")
     name = "subgroup" if given.name is None else str(given.name)
-    is_plain = given.dtype.kind in "biufmM"
-    column = Reader({name: given}, Rules(categorical=[] if is_plain else [name])).read(name)
+    column = Reader({name: given}, Rules()).read(name)
     codes, found = pd.factorize(column.numbers(), sort=True)
     if len(found) > MOST_SUBGROUPS:
         raise ValueError(
@@ -115,9 +114,9 @@ def read_subgroups(by: Any, X: Any, rows: RowReader) -> Subgroups:
         if column.format.kind == "numbers" and not (found % 1).any():
             labels = [(bool if given.dtype.kind == "b" else int)(value) for value in found]
     order = list(range(len(labels)))
-    if isinstance(given.dtype, pd.CategoricalDtype):
+    if column.format.kind == "labels" and isinstance(given.dtype, pd.CategoricalDtype):
         order.sort(key=lambda code: given.cat.categories.get_loc(labels[code]))
-    elif not is_plain:
+    elif column.format.kind == "labels":
         order.sort(key=lambda code: natural_order(str(labels[code])))
     named = {code: labels[code] for code in order}
     if (codes < 0).any():

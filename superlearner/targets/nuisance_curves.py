@@ -19,7 +19,6 @@ from superlearner.data.censoring import (
 from superlearner.data.curves import after_entry, pseudo_outcomes
 from superlearner.data.grid import Grid
 
-_MOST_ROWS = 15_000
 _FEW_AT_RISK = 15
 
 
@@ -125,5 +124,5 @@ def _curves(role: str, fitting: CrossFitting, learner: Any, y: Array, grid: Grid
     family, data = curve_family(grid), fitting.data
     spec = EnsembleSpec.of("fast" if learner is None else learner, family)
     # The estimate's bias is the product of the two curves' errors, so a share of many rows will do.
-    weight = thinned(y["event"], data.weight, max(_MOST_ROWS, len(data) // 5), fitting.seed)
+    weight = thinned(y["event"], data.weight, max(fitting.enough, len(data) // 5), fitting.seed)
     return FoldModels(role, fitting, spec, Regressand(family, y, weight))

@@ -37,5 +37,8 @@ jsonlite::write_json(list(
   data = as.list(d),
   binary = scored(Score(models, y ~ 1, d, null.model = FALSE)),
   censored = scored(Score(models, Surv(time, event) ~ 1, d, times = 3, null.model = FALSE)),
+  censored_cox = scored(Score(
+    models, Surv(time, event) ~ qlogis(good) + qlogis(poor), d, times = 3, null.model = FALSE
+  )),
   recalibration = lapply(models, recalibrated)
 ), "validation.json", digits = 12, auto_unbox = TRUE)
