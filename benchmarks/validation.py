@@ -39,7 +39,7 @@ def ours(frame: pd.DataFrame, kind: str) -> tuple[float, float]:
     if kind != "binary":
         y = superlearner.censored(frame["time"], frame["event"])
         options = dict.fromkeys(["event_learner", "censoring_learner"], LEARNERS[kind])
-        options["horizon"] = 1
+        options |= {"horizon": 1, "covariates": X}
 
     def work() -> superlearner.Benchmark:
         models = {name: frame[name] for name in "ab"}

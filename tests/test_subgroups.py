@@ -74,7 +74,9 @@ def test_labels_are_read_as_a_feature_is_and_small_subgroups_are_named():
     few = np.where(
         (y > 0) & (np.arange(600) > 3), "events", np.where(X["noise"] > 0, "a", "events")
     )
-    with pytest.warns(vim.InferenceWarning, match=r"= a is not scored: it has only \d events"):
+    with pytest.warns(
+        vim.InferenceWarning, match=r"subgroup a is not scored: it has only \d events"
+    ):
         result = vim.importance(X, y > 0, ["dose"], by=few, **LINE)
     assert list(result.to_frame()["subgroup"]) == ["events"]
     with pytest.raises(ValueError, match="No subgroup is large enough"):

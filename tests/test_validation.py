@@ -73,7 +73,10 @@ def test_censoring_that_follows_a_feature_is_allowed_for():
     curves = {"event_learner": Cox(0.0), "censoring_learner": Cox(0.0), "horizon": 1}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", sl.LearnerWarning)
-        given, blind = (statistics(sl.validate(risk, own, y, "auc", **curves)) for own in (X, None))
+        given, blind = (
+            statistics(sl.validate(risk, None, y, "auc", covariates=own, **curves))
+            for own in (X, None)
+        )
     assert given["ci_low"].iloc[0] < truth < given["ci_high"].iloc[0]
     assert blind["ci_high"].iloc[0] < truth
 
@@ -249,7 +252,7 @@ def test_a_report_names_the_features_and_every_learner():
     [
         (lambda X, p, y: (LogisticRegression(), X, y), "not fitted. Fit it first"),
         (lambda X, p, y: (Ridge().fit(X[["age"]], p), None, y), "needs the new rows"),
-        (lambda X, p, y: (Ridge().fit(X[["age"]], p), X[["dose"]], y), "no column 'age'"),
+        (lambda X, p, y: (Ridge().fit(X[["age"]], p), X[["dose", "sex"]], y), "no column 'age'"),
         (lambda X, p, y: (p[1:], None, y), "599 values for 600 rows"),
         (lambda X, p, y: (p, X, y[1:]), "599 values for 600 rows"),
         (lambda X, p, y: (np.where(p > 0.9, np.nan, p), None, y), "is missing in"),
@@ -263,7 +266,6 @@ def test_a_report_names_the_features_and_every_learner():
         (lambda X, p, y: (p, None, y, "net_benefit"), "needs a threshold"),
         (lambda X, p, y: (p, X, y, None, "age"), "Cut it into bands"),
         (lambda X, p, y: (p, None, FOLLOW_UP, "brier"), "horizon that you name"),
-        (lambda X, p, y: ("good", D, FOLLOW_UP), "outcome itself, in 'time', 'event'"),
         (
             lambda X, p, y: (LogisticRegression().fit(X[["dose"]], y), X, np.where(y, "a", "b")),
             "Recode it to match",
@@ -287,6 +289,8 @@ def fitted():
     [
         ({"age": lambda X: 12 * X["age"]}, 600, r"'age' is 3\d\d.* to 9\d\d.*, but was 30"),
         ({"age": lambda X: 12 * X["age"]}, 1, "'age' is"),
+        ({"age": lambda X: X["age"] / 100}, 1, "'age' is"),
+        ({"age": lambda X: X["age"].mask(X["dose"] > 0.5, 999)}, 600, "'age' is"),
         ({"age": lambda X: X["age"] / 2.6}, 50, "'age' is"),
         ({"dose": lambda X: X["dose"] / 1000}, 50, "'dose' is"),
         ({"dose": lambda X: X["dose"].where(X["age"] > 75)}, 600, r"'dose' is \d\d% empty"),
@@ -308,3 +312,75 @@ def test_ordinary_new_rows_bring_no_warning(fitted):
     X = cohort(seed=1)[1]
     for rows in (X, X[:1], X.nlargest(3, "dose"), X[X["age"] > 70], X.assign(age=50.0)):
         assert len(fitted.predict(rows)) == len(rows)
+
+
+def test_a_skewed_amount_in_another_unit_is_named():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"crp": np.exp(1.2 * rng.normal(size=300))})
+    model = sl.SuperLearnerRegressor([Ridge()], cv=2).fit(X, rng.normal(size=300))
+    for factor in (0.1, 10):
+        with pytest.warns(sl.ShiftWarning, match="'crp'"):
+            model.predict(factor * X)
+
+
+def test_the_rest_of_a_cohorts_table_cannot_leak_into_the_censoring():
+    whole = D.assign(days=365 * D["time"], status=D["event"] + 1)
+    expected = sl.validate(D["good"], None, FOLLOW_UP, horizon=3).calibration()
+    assert_frame_equal(sl.validate("good", whole, FOLLOW_UP, horizon=3).calibration(), expected)
+    for name in ("days", "status"):
+        with pytest.raises(ValueError, match=f"'{name}' repeats the outcome"):
+            sl.validate("good", whole, FOLLOW_UP, covariates=["poor", name])
+
+
+def test_risks_are_matched_to_their_horizons():
+    risks = pd.DataFrame({"4": 1 - (1 - D["good"]) ** (4 / 3), "2": 1 - (1 - D["good"]) ** (2 / 3)})
+    options = {
+        "horizon": [2, 4],
+        "event_learner": KaplanMeier(),
+        "censoring_learner": KaplanMeier(),
+    }
+    found = sl.validate(risks, None, FOLLOW_UP, "brier", **options).predictions
+    assert_allclose(found, risks[["2", "4"]])
+    with pytest.raises(ValueError, match="fall as the horizon grows"):
+        sl.validate(risks.to_numpy(), None, FOLLOW_UP, "brier", **options)
+
+
+def test_a_regression_on_zeros_and_ones_follows_the_event():
+    _, X, _, y = cohort()
+    model = LinearRegression().fit(X[["dose"]], y)
+    one, zero = (sl.validate(model, X, 1 * y, positive=label).to_frame() for label in (1, 0))
+    assert one["estimate"][0] == pytest.approx(zero["estimate"][0]) and one["estimate"][0] > 0.6
+
+
+@pytest.mark.parametrize(
+    ("wrong", "message"), [(lambda p: 1 - p, "lower for"), (np.round, "classes")]
+)
+def test_predictions_of_something_else_are_doubted(wrong, message):
+    _, _, risk, y = cohort()
+    with pytest.warns(sl.LearnerWarning, match=message):
+        sl.validate(wrong(risk), None, y)
+
+
+def test_new_rows_may_lack_a_class():
+    rng, X, risk, _ = cohort()
+    X, y = X[["dose"]], rng.binomial(2, risk)
+    model, kept = LogisticRegression().fit(X, y), y != 1
+    p = model.predict_proba(X)
+    result = sl.validate(model, X[kept], y[kept], "log_likelihood")
+    expected = -metrics.log_loss(y[kept], p[kept], labels=[0, 1, 2])
+    assert result.to_frame()["estimate"][0] == pytest.approx(expected)
+    assert "Calibration" in result.report()
+    with pytest.raises(ValueError, match=r"no rows \(y = 1\)"):
+        sl.validate(model, X[kept], y[kept], "auc")
+    assert sl.validate(p, None, y).to_frame()["estimate"][0] == pytest.approx(
+        metrics.d2_log_loss_score(y, p)
+    )
+
+
+def test_a_plain_estimator_that_fails_keeps_its_row():
+    rng, X, risk, _ = cohort(200)
+    models = {"bad": PoissonRegressor(alpha=-1), "good": PoissonRegressor()}
+    with pytest.warns(sl.LearnerWarning, match="'bad'"):
+        result = sl.benchmark(models, X, rng.poisson(3 * risk), "deviance", 2, outcome_type="count")
+    assert list(result.to_frame()["estimate"].isna()) == [True, False]
+    assert "alpha" in result.report() and list(result.predictions) == ["good"]

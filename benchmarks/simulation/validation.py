@@ -68,6 +68,7 @@ def analyse(design: str, rng: Generator, n: int) -> pd.DataFrame:
             np.log1p(-uniform) / np.log1p(-risks(X)),
             rng.exponential(np.exp(0.9 - 0.5 * X[:, 0])),
         )
+        options["covariates"] = X
         y, options["horizon"] = superlearner.censored(np.minimum(time, end), time < end), HORIZON
     result = superlearner.validate(
         predictions(X), X, y, MEASURES, X[:, 1] >= 0, n_jobs=1, **options

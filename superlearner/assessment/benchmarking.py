@@ -11,7 +11,12 @@ from sklearn.base import BaseEstimator, is_classifier
 from superlearner.assessment.result import MOST_NAMED, Benchmark
 from superlearner.assessment.scoring import Entry, Forecast, Scorer
 from superlearner.assessment.tables import ENSEMBLES
-from superlearner.crossfit.failures import LearnerWarning, report_failures, report_ignored_weights
+from superlearner.crossfit.failures import (
+    LearnerWarning,
+    NoSurvivorError,
+    report_failures,
+    report_ignored_weights,
+)
 from superlearner.crossfit.nuisance import CrossFitting
 from superlearner.crossfit.stacking import (
     EnsembleSpec,
@@ -47,6 +52,7 @@ def benchmark(
     *,
     by: Values | None = None,
     horizon: float | Sequence[float] | None = None,
+    outcome_type: str | None = None,
 ) -> Benchmark:
     """Cross-validate models on the same folds, a Super Learner with everything in its library.
 
@@ -70,6 +76,8 @@ def benchmark(
         Subgroups, within which the shared predictions are scored. A column stays a feature.
     horizon : float or list of floats, optional
         For a censored outcome: the time for each measure that names none.
+    outcome_type : {"continuous", "count", "binary", "multiclass"}, optional
+        Where no model is a Super Learner, which would say so itself.
 
     Returns
     -------
@@ -97,8 +105,12 @@ def benchmark(
         )
     ensembles = {name: one for name, one in models.items() if hasattr(one, "spec")}
     first = next(iter(ensembles.values()), None)
+    if ensembles and outcome_type is not None:
+        raise ValueError("A Super Learner has its own outcome_type. Set it there instead.")
     tables = {name: one.read(X, y, sample_weight, groups) for name, one in ensembles.items()}
-    data = next(iter(tables.values()), None) or _read_plain(models, X, y, sample_weight, groups)
+    data = next(iter(tables.values()), None) or _read_plain(
+        models, outcome_type, X, y, sample_weight, groups
+    )
     tables = {name: tables.get(name, data) for name in models}
     tables = {
         k: replace(own, outcome=own.outcome.with_event(positive)) for k, own in tables.items()
@@ -122,9 +134,18 @@ def benchmark(
         fitting, *divide(data, measures), *validated_rows(splits), subgroups, Nuisance()
     )
     entries: list[Entry] = []
-    failures, messages = {}, []
+    failures: dict[str, str] = {}
+    messages = []
     for name, problem in problems.items():
-        ((*_, stacked),) = out_of_fold(tables[name], [problem], _settings(models[name])[1])
+        library = name if ensembles else None
+        try:
+            ((*_, stacked),) = out_of_fold(tables[name], [problem], _settings(models[name])[1])
+        except NoSurvivorError as error:
+            if name in ensembles or len(failures) == len(models) - 1 and not ensembles:
+                raise
+            entries.append(Entry(library, str(name), {}, {}))
+            failures[str(name)] = next(iter(error.args[0].values()))
+            continue
         messages += report_ignored_weights(problem.spec.library) if data.weighted else []
         contenders = _contenders(problem, stacked)
         if name not in ensembles:  # A learner's last candidate is the one that it uses alone.
@@ -132,7 +153,6 @@ def benchmark(
             contenders = [(next(iter(problem.spec.library)), prediction, np.nan, seconds)]
         for place, (learner, prediction, weight, seconds) in enumerate(contenders, 1):
             facts = {"is_final": place == len(contenders), "weight": weight, "seconds": seconds}
-            library = name if ensembles else None
             entries.append(scorer.entry(library, learner, Forecast(prediction), **facts))
             if learner in stacked.failures:
                 failures[entries[-1].name] = stacked.failures[learner]
@@ -149,11 +169,12 @@ def benchmark(
     return result
 
 
-def _read_plain(models: dict[Hashable, Any], X: Any, y: Any, *rows: Any) -> Data:
+def _read_plain(models: dict[Hashable, Any], kind: str | None, X: Any, y: Any, *rows: Any) -> Data:
     """Without a Super Learner to say what the outcome is, the estimators do."""
     outside = [one for one in models.values() if not isinstance(one, Learner)]
-    kind = "classes" if any(map(is_classifier, outside)) else None
-    return read_data(X, y, *rows, outcome_type=None if is_censored(y) else kind)
+    if kind is None and any(map(is_classifier, outside)) and not is_censored(y):
+        kind = "classes"
+    return read_data(X, y, *rows, outcome_type=kind)
 
 
 def _settings(model: Any) -> tuple[int, Runtime]:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-SIGNS = "Losses are shown as positive numbers here; to_frame() and --out negate them."
+SIGNS = "Losses are shown as positive numbers here; to_frame(), compare() and --out negate them."
 _NEGATED = "negative "
 _AMOUNTS = ("estimate", "se", "ci_low", "ci_high", "full", "reduced", "spread", "leave_out")
 _STYLES = {"sampling_share": "{:.0%}", "weight": "{:.3f}", "seconds": "{:.2f}"}

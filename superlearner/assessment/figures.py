@@ -44,7 +44,9 @@ def roc(views: list[View], ax: Any) -> Any:
         raise ValueError(f"ROC curves need classes, not a {family.kind} outcome. Use plot().")
     axes = _panels(views, ax)
     for panel, view in zip(axes, views, strict=True):
-        sample = view.sample
+        if not (sample := view.sample).y.any():
+            panel.text(0.5, 0.5, "No rows of this class", horizontalalignment="center")
+            continue
         for name, score in view.predictions.items():
             label = as_text(f"{name} (AUC {AUC().evaluate(sample, score).value:.3f})")
             # A censored row's pseudo-outcome is part case and part control.

@@ -1,7 +1,7 @@
 """What a fitted model, or a column of its predictions, says of new rows."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -13,9 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 from superlearner.assessment.result import MOST_NAMED
 from superlearner.assessment.scoring import Forecast
 from superlearner.data.arrays import Array, listed, span
-from superlearner.data.outcome import Outcome
+from superlearner.data.outcome import Family, Outcome
 from superlearner.data.reading.containers import as_pandas
 from superlearner.data.reading.labels import match_labels
+from superlearner.data.reading.numerals import number
 from superlearner.data.reading.text import label_of
 from superlearner.data.rows import RowReader, row_labels
 from superlearner.data.table import Schema, Table, read_table
@@ -48,13 +49,17 @@ class Given:
             return _probabilities(self.name, values, classes, outcome)
         if values.shape[1] not in (1, len(horizons)):
             wanted = f"one for each of the {len(horizons)} horizons" if horizons else "one"
-            raise ValueError(f"{self.name} has {values.shape[1]} columns, but needs {wanted}.")
+            raise ValueError(
+                f"{self.name} has {values.shape[1]} columns, but needs {wanted}. Give several "
+                "models as a dict."
+            )
         if family.grid is not None:
             if (outcome.values["entry"] > 0).any():
                 raise ValueError(
                     f"With delayed entry each row is scored from its entry, so {self.name} must be "
                     "a model that predicts whole curves. Or keep the rows that entered at zero."
                 )
+            values = self._by_horizon(values, horizons) if values.shape[1] > 1 else values
             columns = np.broadcast_to(values, (len(values), max(len(horizons), 1))).T
             scores = _ByHorizon(zip(horizons or [np.inf], columns, strict=True))
             return Forecast(None, scores, are_risks and values.shape[1] == len(horizons))
@@ -66,6 +71,17 @@ class Given:
                 "logarithms, or use outcome_type='continuous'."
             )
         return Forecast(values)
+
+    def _by_horizon(self, values: Array, horizons: list[float]) -> Array:
+        labels = [number(str(label)) for label in getattr(as_pandas(self.values), "columns", ())]
+        if set(labels) == set(horizons):
+            values = values[:, [labels.index(horizon) for horizon in horizons]]
+        if (np.diff(values.mean(axis=0)[np.argsort(horizons)]) < 0).any():
+            raise ValueError(
+                f"The risks of {self.name} fall as the horizon grows. Put its columns in the order "
+                f"of the horizons, {listed(horizons)}, and give risks rather than survival."
+            )
+        return values
 
     def about(self) -> str:
         return f"{self.name}: predictions that were made elsewhere."
@@ -101,7 +117,9 @@ class Frozen:
             return read_table(X, like=self.model.schema_)
         if names is None or not isinstance(X, pd.DataFrame):
             return X
-        Schema(tuple(X.columns)).locate(names)
+        if len(names) == X.shape[1] and not set(names) <= set(X.columns):
+            return X  # Some libraries respell the names, and check them themselves.
+        Schema(tuple(X.columns)).locate(map(str, names))
         return X[list(names)]
 
     @property
@@ -116,6 +134,15 @@ class Frozen:
         if hasattr(self.model, "classes_"):
             return "classes"
         return "count" if getattr(self.model, "kind", None) == "count" else None
+
+    def with_its_classes(self, outcome: Outcome) -> Outcome:
+        """The outcome, with any classes of the model that the new rows happen to lack."""
+        classes = np.asarray(getattr(self.model, "classes_", ()))
+        if outcome.classes is None or len(classes) <= len(outcome.classes):
+            return outcome
+        values = np.array(_places(self.name, classes, outcome), float)[outcome.strata()]
+        family = Family("multiclass", len(classes), (0.0, 1.0), labels=classes)
+        return replace(outcome, values=values, family=family, classes=classes)
 
     def forecast(self, outcome: Outcome, rows: RowReader, horizons: list[float]) -> Forecast:
         model, X = self.model, self.features
@@ -138,7 +165,10 @@ class Frozen:
                 f"{self.name} is a classifier, but y is censored. Pass its risks by the horizon "
                 "instead, as in model.predict_proba(X)[:, 1]."
             )
-        found = Given(self.name, np.asarray(model.predict(X))).forecast(outcome, rows, horizons)
+        values = np.asarray(model.predict(X))
+        if outcome.classes is not None and outcome.classes[0] > outcome.classes[-1]:
+            values = 1 - values  # A regression predicts the higher label, whichever is the event.
+        found = Given(self.name, values).forecast(outcome, rows, horizons)
         # A survival model's own predictions are scores, in whatever range they lie.
         return found._replace(are_risks=found.are_risks and outcome.family.grid is None)
 
@@ -159,10 +189,10 @@ def _places(name: str, classes: Any, outcome: Outcome) -> list[int]:
     assert outcome.classes is not None
     known = [label_of(label) for label in classes]
     found = match_labels(outcome.classes.tolist(), known)
-    if None in found or len(set(found)) < len(known):
+    if None in found or len(set(found)) < len(found):
         raise ValueError(
             f"{outcome.name} has the classes {listed(outcome.classes, 9)}, but {name} predicts "
-            f"{listed(classes, 9)}. Recode it to match, with some rows of each."
+            f"{listed(classes, 9)}. Recode it to match."
         )
     return [known.index(str(label)) for label in found]
 
@@ -178,4 +208,9 @@ def _probabilities(name: str, values: Array, classes: Any, outcome: Outcome) -> 
             f"has {values.shape[1]} column(s), which sum to {span(totals, 3)}."
         )
     values = values[:, _places(name, classes, outcome)]
+    if values.shape[1] < len(classes):
+        raise ValueError(
+            f"{name} predicts {listed(classes, 9)}, but {outcome.name} lacks some of those "
+            "classes. Pass the fitted model instead."
+        )
     return Forecast(values[:, 1:] if values.shape[1] == 2 else values)

@@ -27,7 +27,9 @@ def page(result: Any, level: float) -> str:
     overall, settings = result.overall(), result.settings
     family = result.outcome.family
     has_risks = family.has_classes or family.grid is not None
-    finals = [one.name for one in result.entries if one.is_final and not one.is_score]
+    finals = [
+        one.name for one in result.entries if one.is_final and one.estimates and not one.is_score
+    ]
     people = [f"{one.title or 'Everyone'}: {one.description}." for one in result.groups]
     sections = {
         "Warnings": html_list(result.warnings),

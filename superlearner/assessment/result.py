@@ -49,7 +49,7 @@ class Benchmark(Performance):
     ) -> Self:
         """``design`` and ``models`` say in words how the predictions were made."""
         everyone = scorer.groups[0]
-        by = f"; subgroups of {scorer.by}" if scorer.by else ""
+        by = f"; within {scorer.by}" if scorer.by else ""
         description = f"{everyone.description}; {design}{by}; 95% intervals"
         if np.isfinite(everyone.df):
             description += f" (t with {everyone.df:.3g} degrees of freedom, for few clusters)"
@@ -64,6 +64,11 @@ class Benchmark(Performance):
         index = pd.RangeIndex(len(data)) if index is None else index
         scored = scorer.measures, scorer.groups, data.outcome, scorer.rows, index
         scorer.notes += [SIGNS] * any(is_loss(one.title) for one in scorer.measures.values())
+        if not data.outcome.event_is_known:
+            scorer.notes.append(
+                f"Risks and their calibration are for {data.outcome.level_name(1)}. If the other "
+                "class is the event, name it with positive=."
+            )
         notes, warnings = (list(dict.fromkeys(own)) for own in (scorer.notes, scorer.warnings))
         return cls(entries, *scored, description, settings, notes, warnings)
 

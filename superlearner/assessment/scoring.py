@@ -88,7 +88,7 @@ class Scorer:
         nuisance: Nuisance,
     ) -> None:
         data, self.rows, self.fold = fitting.data, rows, fold
-        self.by = subgroups and subgroups.name
+        self.by = subgroups and subgroups.in_words
         self.notes: list[str] = []
         self.warnings: list[str] = []
         self.groups = [self._group(None, data, np.arange(len(rows)))]
@@ -153,7 +153,7 @@ class Scorer:
         for code, label in found.labels.items():
             positions = np.flatnonzero(found.codes[self.rows] == code)
             group = self._group(label, data, positions)
-            self.groups.append(replace(group, title=f"{found.name} = {label}"))
+            self.groups.append(replace(group, title=found.title(label)))
 
     def entry(self, library: Any, learner: str, forecast: Forecast, **more: Any) -> Entry:
         """A measure that needs more than the forecast gives is left out."""

@@ -65,7 +65,7 @@ class Performance:
 
     @property
     def _finals(self) -> list[Entry]:
-        return [entry for entry in self.entries if entry.is_final]
+        return [entry for entry in self.entries if entry.is_final and entry.estimates]
 
     def overall(self) -> Self:
         """The same result for all the rows together, without its subgroups.
@@ -81,7 +81,7 @@ class Performance:
         """Each row's mean, risk or class probabilities by each learner; NaN if not scored."""
         columns = {
             name + "".join(f", {key} {value}" for key, value in view.keys.items()): values
-            for view in self.overall().views(self.entries)
+            for view in self.overall().views([one for one in self.entries if one.predictions])
             for name, values in view.predictions.items()
         }
         frame = pd.DataFrame(columns).groupby(self.rows).mean()
@@ -127,7 +127,8 @@ class Performance:
 
         Name learners, libraries (for their ensembles) or ``"library: learner"``; they are paired
         within each subgroup. By default every pair of models is compared, or a lone library's
-        ensemble with each of its learners. Name two subgroups to compare those instead.
+        ensemble with each of its learners. Name two subgroups to compare those instead. Signs
+        are those of :meth:`to_frame`: a positive difference favours ``a``, for a loss too.
 
         Parameters
         ----------
@@ -164,7 +165,7 @@ class Performance:
     def _usual_pairs(self) -> list[tuple[Entry, Entry]]:
         if len(self.entries) == 1:
             raise ValueError("There is only one model. Pass a dict of them, or subgroups as by=.")
-        if len(finals := self._finals) > 1:
+        if len(finals := self._finals) > 1 or all(one.is_final for one in self.entries):
             return list(combinations(finals, 2))
         return [(finals[0], entry) for entry in self.entries[:-1]]
 
@@ -269,7 +270,9 @@ class Performance:
         """The entries' predictions of each mean outcome, in each group that is shown."""
         horizons, classes = list(self.groups[0].samples), np.asarray(self.outcome.classes)
         is_multiclass = self.outcome.family.kind == "multiclass"
-        outputs = list(enumerate(classes.tolist())) if is_multiclass else [(..., None)]
+        outputs: list[tuple[Any, Any]] = (
+            list(enumerate(classes.tolist())) if is_multiclass else [(..., None)]
+        )
         for horizon, (k, keys), (output, label) in product(horizons, self._shown, outputs):
             group, sample = self.groups[k], self.groups[k].samples[horizon]
             keys = keys | ({"horizon": horizon} if len(horizons) > 1 else {})

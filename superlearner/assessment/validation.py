@@ -11,19 +11,26 @@ from scipy.special import ndtri
 from scipy.stats import rankdata
 from sklearn.base import BaseEstimator
 
+from superlearner.assessment.doubts import (
+    implausible,
+    ranking_notes,
+    refuse_outcome,
+    require_every_class,
+    short_curves,
+)
 from superlearner.assessment.frozen import Frozen, Given
-from superlearner.assessment.result import Benchmark
-from superlearner.assessment.scoring import Entry, Forecast, Scorer
+from superlearner.assessment.result import MOST_NAMED, Benchmark
+from superlearner.assessment.scoring import Forecast, Scorer
 from superlearner.crossfit.failures import LearnerWarning
 from superlearner.crossfit.nuisance import CrossFitting
 from superlearner.crossfit.tasks import Runtime
 from superlearner.data.arrays import Array, counted, listed, random_stream
 from superlearner.data.censoring import is_censored
 from superlearner.data.folds import as_seed, make_splits
-from superlearner.data.inputs import Features, Learners, Seed, Values
+from superlearner.data.inputs import ColumnNames, Features, Learners, Seed, Values
 from superlearner.data.reading.containers import as_pandas
 from superlearner.data.record import Data, read_data
-from superlearner.data.rows import RowReader
+from superlearner.data.rows import RowReader, row_labels
 from superlearner.data.subgroups import read_subgroups
 from superlearner.data.table import Schema, Table, read_table
 from superlearner.learners.libraries import named_learners
@@ -45,6 +52,7 @@ def validate(
     horizon: float | Sequence[float] | None = None,
     positive: Hashable | None = None,
     outcome_type: str | None = None,
+    covariates: Features | ColumnNames | None = None,
     event_learner: Learners | None = None,
     censoring_learner: Learners | None = None,
     n_jobs: int | None = -1,
@@ -59,16 +67,19 @@ def validate(
         risks by the ``horizon``, a column for each. Any other score, higher for higher risks, is
         assessed only by measures of ranking.
     X : data frame, array, sparse matrix or None
-        The new rows. Columns that a model was not fitted with are ignored.
+        The new rows. Columns that a model was not fitted with are ignored. Only a Super Learner
+        can tell if they are grossly unlike its training rows.
     y : array-like of shape (n_samples,)
         Their outcomes, as for ``fit``.
     measure, by, groups, sample_weight, horizon, positive
         As for :func:`benchmark`.
     outcome_type : {"continuous", "count", "binary", "multiclass"}, optional
         By default as the models, or else the values, imply.
+    covariates : list of columns of X, or table, optional
+        What censoring may depend on, beside the predictions and subgroups. By default the features
+        of the fitted model that has most, but no other column of X, which may come from follow-up.
     event_learner, censoring_learner : survival learner, preset or library, optional
-        For the two curves that allow for censoring in the new rows. They use the features and the
-        predictions; by default with the ``"fast"`` survival library.
+        For the two curves that allow for censoring. By default the ``"fast"`` survival library.
     n_jobs : int, default=-1
     random_state : int, default=0
         For the fits of those curves.
@@ -98,6 +109,8 @@ def validate(
     if len(kinds) > 1:
         raise ValueError(f"The models are for {listed(sorted(map(str, kinds)))}. Compare one kind.")
     kind = outcome_type or next(iter(kinds), None if positive is None else "classes")
+    if kind is None and any(np.shape(getattr(one, "values", ()))[1:] > (2,) for one in models):
+        kind = "classes"
     if np.ndim(y) == 0:
         raise ValueError(f"y must hold each row's outcome, not {y!r}.")
     rows = RowReader.like(np.shape(X)[0] if hasattr(X, "shape") else len(y), X, y)
@@ -108,16 +121,20 @@ def validate(
     for name, values in (("groups", groups), ("sample_weight", sample_weight)):
         if values is not None:
             rows.read(values, name)
-    table = _features(models, X, y)
+    table = _features(fitted, X, y, covariates)
     numbered = np.arange(float(rows.count))[:, None]  # Stands in for features, and has no copies.
     data = read_data(table or numbered, y, sample_weight, groups, outcome_type=kind)
-    data = replace(data, outcome=data.outcome.with_event(positive))
+    outcome = data.outcome
+    for one in fitted:
+        outcome = one.with_its_classes(outcome)
+    data = replace(data, outcome=outcome.with_event(positive))
     if data.outcome.family.kind == "binary" and any(isinstance(one, Given) for one in models):
         data.outcome.require_event("The meaning of a risk")
     asked = read_measures(measure, data.outcome.family, horizon)
     if len(fitted) < len(models) and len(named := horizons_of(asked)) == 1:
         asked = read_measures(measure, data.outcome.family, named)  # Risks have but one.
     require_event(asked, data.outcome)
+    require_every_class(data, asked)
     measures, parts = divide(data, asked)
     subgroups = None if by is None else read_subgroups(by, X, rows)
 
@@ -138,14 +155,20 @@ def validate(
             scorer.entry(None, one.name, _among(forecast, live))
             for one, forecast in zip(models, forecasts, strict=True)
         ]
-    scorer.notes += _ranking_notes(entries, list(scorer.measures), bool(horizons))
-    scorer.warnings += _short_curves(fitted, horizons)
+    scorer.notes += ranking_notes(entries, list(scorer.measures), bool(horizons))
+    scorer.warnings += short_curves(fitted, horizons) + implausible(entries, scorer.groups[0])
     messages = {str(one.message): one.category for one in raised}
     for message, category in (messages | dict.fromkeys(scorer.warnings, LearnerWarning)).items():
         warnings.warn(message, category, stacklevel=2)
     scorer.warnings[:0] = messages
     design = f"{counted(len(models), 'model')} on new rows, without refitting"
     about = [one.about() for one in models]
+    if scorer.learners:
+        known = ["the predictions", *(table.schema.names if table else ())]
+        known += ["the subgroups"] * (by is not None)
+        scorer.notes.append(
+            f"Censoring was modelled from {', '.join(map(str, known[:MOST_NAMED]))}."
+        )
     return Benchmark.of(scorer, entries, data, rows.index, design, about, seed, is_external=True)
 
 
@@ -175,24 +198,20 @@ def _read_models(model: Any, X: Any) -> list[Frozen | Given]:
     return models
 
 
-def _features(models: list[Frozen | Given], X: Any, y: Any) -> Table | None:
-    """Those of the model with the most. Bare predictions need them only to model censoring."""
-    fitted = [one for one in models if isinstance(one, Frozen)]
-    tables = [one.table for one in fitted if is_censored(y) or hasattr(one.model, "schema_")]
-    if is_censored(y) and not tables and X is not None:
-        tables = [read_table(X)]
+def _features(fitted: list[Frozen], X: Any, y: Any, covariates: Any) -> Table | None:
+    """What shows copies of a row, and what censoring is modelled from."""
+    if covariates is not None:
+        if np.ndim(covariates) < 2:
+            if not isinstance(X, pd.DataFrame):
+                raise ValueError("To name covariates, give a data frame as X. Or pass their table.")
+            covariates = X.iloc[:, list(Schema(tuple(X.columns)).locate(covariates))]
+        RowReader.like(len(y), X, y).check_index(row_labels(covariates), "covariates")
+        tables = [read_table(covariates)]
+    else:
+        tables = [one.table for one in fitted if is_censored(y) or hasattr(one.model, "schema_")]
     table = max(tables, key=lambda one: one.shape[1], default=None)
     if table is not None and is_censored(y) and table.shape[0] == len(y):
-        sample = slice(None, None, 1 + len(y) // 1000)
-        values = table.dense(sample, table.all_columns).T
-        parts = [np.asarray(y[name], float)[sample] for name in y.dtype.names[:2]]
-        is_outcome = np.any([(values == part).all(axis=1) for part in parts if np.ptp(part)], 0)
-        if np.any(is_outcome):
-            names = [table.schema.names[place] for place in np.flatnonzero(is_outcome)]
-            raise ValueError(
-                f"X holds the outcome itself, in {listed(names)}. Censoring is modelled from X, so "
-                "drop those columns, or pass the predictions themselves with None as X."
-            )
+        refuse_outcome(table, y)
     return table
 
 
@@ -211,31 +230,3 @@ def _among(forecast: Forecast, rows: Array) -> Forecast:
     if scores is not None:
         return forecast._replace(scores=type(scores)({k: one[rows] for k, one in scores.items()}))
     return Forecast((lambda times: whole(times)[rows]) if callable(whole) else whole[rows])
-
-
-def _ranking_notes(entries: list[Entry], measures: list[str], has_horizon: bool) -> list[str]:
-    notes = []
-    for entry in entries:
-        lacking = [label for label in measures if label not in entry.estimates]
-        if not entry.is_score and not lacking:
-            continue
-        needed = "a risk from 0 to 1" + " by each horizon that you name" * has_horizon
-        unknown = ", ".join(lacking + ["calibration"] * entry.is_score)
-        if entry.is_score:
-            cause = f"{entry.name} only ranks the rows, as it is not {needed}"
-        else:
-            cause = f"{entry.name} gives no whole curves"
-        fact = f"{cause}, so it is not assessed by {unknown}."
-        if not entry.estimates:
-            raise ValueError(f"{fact} Convert it, or use a measure of ranking such as 'auc'.")
-        notes.append(fact)
-    return notes
-
-
-def _short_curves(models: list[Frozen], horizons: list[float]) -> list[str]:
-    return [
-        f"The curves of {one.name} end at {last:g}, and are level from there to the horizon. "
-        "Check the unit of time, or use an earlier horizon."
-        for one in models
-        if (last := getattr(one.model, "times_", [np.inf])[-1]) < max(horizons, default=0)
-    ]

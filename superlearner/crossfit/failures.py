@@ -7,6 +7,14 @@ class LearnerWarning(UserWarning):
     """A learner failed, or could not use what it was given."""
 
 
+class NoSurvivorError(ValueError):
+    """Every learner failed. Its one argument holds each one's cause."""
+
+    def __str__(self) -> str:
+        causes = "; ".join(f"{name}: {cause}" for name, cause in self.args[0].items())
+        return f"Every learner failed, so mend or replace them. {causes}"
+
+
 def report_failures(failures: dict[str, str]) -> list[str]:
     """One message for each cause, naming its learners."""
     by_cause: dict[str, list[str]] = {}
@@ -20,8 +28,7 @@ def report_failures(failures: dict[str, str]) -> list[str]:
 
 def require_survivor(failures: dict[str, str], library: Library) -> None:
     if len(failures) == len(candidate_names(library)):
-        causes = "; ".join(f"{name}: {cause}" for name, cause in failures.items())
-        raise ValueError(f"Every learner failed, so mend or replace them. {causes}")
+        raise NoSurvivorError(failures)
 
 
 def report_ignored_weights(library: Library) -> list[str]:

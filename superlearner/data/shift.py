@@ -11,8 +11,8 @@ from superlearner.data.table import Table
 
 _SAMPLED_ROWS, _SAMPLED_CELLS = 2000, 2_000_000
 _MANY_ROWS = 20  # Fewer may all be unusual by chance.
-_SHARES = np.array([0, 0.01, 0.5, 0.99, 1])
-_SHRUNKEN = 20
+_SHARES = np.array([0, 0.01, 0.1, 0.5, 0.9, 0.99, 1])
+_SHRUNKEN, _RESCALED = 20, 6  # Ratios of spreads, and of positive medians.
 _MOST_NAMED = 8
 
 
@@ -21,7 +21,7 @@ class ShiftWarning(UserWarning):
 
 
 def profile(table: Table) -> Array | None:
-    """For a sample of the rows: five quantiles of each column, then its share of gaps."""
+    """For a sample of the rows: seven quantiles of each column, then its share of gaps."""
     if sparse.issparse(table.values):
         return None
     rows, columns = table.shape
@@ -36,22 +36,25 @@ def warn_of_shift(table: Table, training: Array | None) -> None:
     """``training`` is the profile of the table that the model was fitted to."""
     if training is None or (new := profile(table)) is None:
         return
-    least, low, _, high, most, gaps = training
-    median, is_many = new[2], table.shape[0] >= _MANY_ROWS
-    reach = most - least
-    is_moved = (reach > 0) & ((median < least - reach) | (median > most + reach))
-    is_shrunken = is_emptied = np.zeros(len(median), bool)
+    least, low, tenth, typical, _, high, most, gaps = training
+    _, first, lower, median, upper, last, _, empty = new
+    is_many = table.shape[0] >= _MANY_ROWS
+    lower, upper, reach = lower if is_many else median, upper if is_many else median, most - least
+    is_moved = (reach > 0) & ((lower < least - reach) | (upper > most + reach))
+    is_moved |= (median > 0) & (_RESCALED * median < least) & (most < 100 * least)
+    is_emptied = is_many & (empty > gaps + 0.5)
     if is_many:
-        usual, spread = high - low, new[3] - new[1]
-        is_moved |= (median < low - usual / 10) | (median > high + usual / 10)
-        is_shrunken, is_emptied = (spread > 0) & (_SHRUNKEN * spread < usual), new[5] > gaps + 0.5
+        is_moved |= (median < low - (high - low) / 10) | (median > high + (high - low) / 10)
+        is_moved |= (last > first) & (_SHRUNKEN * (last - first) < high - low)
+        is_amount = (least >= 0) & (tenth > 0) & (last > first) & (median > 0)
+        is_moved |= is_amount & ((median > _RESCALED * typical) | (_RESCALED * median < typical))
     found = []
-    for place in np.flatnonzero(is_moved | is_shrunken | is_emptied).tolist():
+    for place in np.flatnonzero(is_moved | is_emptied).tolist():
         name, kind = table.schema.names[place], table.schema.format_of(place).kind
         if is_emptied[place]:
-            found.append(f"{name!r} is {new[5, place]:.0%} empty, but was {gaps[place]:.0%}")
+            found.append(f"{name!r} is {empty[place]:.0%} empty, but was {gaps[place]:.0%}")
         elif kind != "labels":
-            now, then = (_usual_range(one[[1, 3], place], kind) for one in (new, training))
+            now, then = (_usual_range(one[[1, 5], place], kind) for one in (new, training))
             found.append(f"{name!r} is {now}, but was {then}")
     if found:
         more = f"; and {len(found) - _MOST_NAMED:,} more" * (len(found) > _MOST_NAMED)

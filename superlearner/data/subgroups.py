@@ -31,6 +31,13 @@ class Subgroups:
     labels: dict[int, Hashable]
     warnings: list[str] = field(default_factory=list)
 
+    @property
+    def in_words(self) -> str:
+        return f"each subgroup of {self.name}" if self.name else "each subgroup"
+
+    def title(self, label: Hashable) -> str:
+        return f"{self.name} = {label}" if self.name else str(label)
+
     def scorable(self, studies: Sequence[tuple[Data, str]], copies: int = 1) -> "Subgroups":
         """Those with enough rows, ``copies`` times over, in each study, whose place is in words."""
         labels, warnings = {}, []
@@ -41,7 +48,7 @@ class Subgroups:
                 if (lack := _shortage(data, (self.codes == code) & (data.weight > 0), copies))
             )
             if lack := next(lacks, None):
-                warnings.append(f"The subgroup {self.name} = {label} is not scored: it has {lack}.")
+                warnings.append(f"The subgroup {self.title(label)} is not scored: it has {lack}.")
             else:
                 labels[code] = label
         if not labels:
@@ -69,7 +76,7 @@ class Subgroups:
         if self.deciding_columns(table):
             return table
         codes = np.unique(self.codes)
-        return table.appended({f"{self.name} {k}": 1.0 * (self.codes == k) for k in codes[1:]})
+        return table.appended({f"subgroup {k}": 1.0 * (self.codes == k) for k in codes[1:]})
 
 
 def _shortage(data: Data, rows: Array, copies: int) -> str | None:
@@ -99,7 +106,7 @@ def read_subgroups(by: Any, X: Any, rows: RowReader) -> Subgroups:
             raise ValueError(f"by={by!r} needs a data frame as X. Or give each row's label.")
         by = X.iloc[:, Schema(tuple(X.columns)).locate(by)[0]]
     given = rows.read(by, "by")
-    name = "subgroup" if given.name is None else str(given.name)
+    name = "by" if given.name is None else str(given.name)
     column = Reader({name: given}, Rules()).read(name)
     codes, found = pd.factorize(column.numbers(), sort=True)
     if len(found) > MOST_SUBGROUPS:
@@ -122,4 +129,4 @@ def read_subgroups(by: Any, X: Any, rows: RowReader) -> Subgroups:
     if (codes < 0).any():
         codes = np.where(codes < 0, len(labels), codes)
         named[len(labels)] = "(missing)"
-    return Subgroups(name, codes, named)
+    return Subgroups("" if given.name is None else name, codes, named)

@@ -8,6 +8,7 @@ import pytest
 import superlearner
 from superlearner.measures import NetBenefit
 from tests.cli.test_commands import QUICK, assert_same, table
+from tests.test_validation import FOLLOW_UP, D
 
 VALIDATE = "validate model.sl new.csv --outcome y"
 
@@ -68,3 +69,16 @@ def test_importance_and_benchmark_take_subgroups(study, run):
     for command in ("importance --features phq_1", "benchmark --report r.html"):
         done = run(f"{command} study.csv --outcome y --by site {QUICK} --out -")
         assert list(table(done)["subgroup"].unique()) == ["North", "South", "West"]
+
+
+def test_a_published_models_risks_may_come_at_several_horizons(tmp_path, monkeypatch, run):
+    monkeypatch.chdir(tmp_path)
+    frame = D.assign(early=D["good"] / 2)
+    frame.to_csv("new.csv", index=False)
+    options = "--score mine=early,good --horizon 1 --horizon 3 --covariates poor --measure brier"
+    done = run(f"validate new.csv --time time --event event {options} --out -")
+    models = {"mine": frame[["early", "good"]]}
+    result = superlearner.validate(
+        models, frame, FOLLOW_UP, "brier", horizon=[1, 3], covariates=["poor"]
+    )
+    assert_same(done, result.to_frame())

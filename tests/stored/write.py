@@ -124,6 +124,8 @@ def _results(X, frame):
     y, number = frame["y"], np.arange(len(X))
     followed = sl.censored(frame["time"], frame["event"])
     yield "importance", vim.importance(X, y, **quick | {"repeats": 2})
+    if hasattr(sl, "validate"):
+        yield "subgroups", vim.importance(X, y, by=X["dose"] > 0, **quick)
     yield "split", vim.importance(X, frame["ill"], inference="split", baseline=["age"], **quick)
     yield "clustered", vim.importance(X, y, clusters=number % 12, sample_weight=1 + number, **quick)
     yield "predictiveness", vim.predictiveness(X, frame["grade"], **quick)

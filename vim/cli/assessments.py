@@ -17,8 +17,8 @@ from vim.cli.ensembles import ensemble_for, load_model, outcome_labels, read_fea
 from vim.cli.inputs import Inputs, Opened, outcome_name, read_inputs
 from vim.cli.messages import in_flags
 from vim.cli.options import Given
-from vim.cli.questions import read_measures
-from vim.cli.reading import open_file
+from vim.cli.questions import named_columns, read_measures
+from vim.cli.reading import as_frame, open_file, read_columns, read_rules
 
 
 def benchmark(given: Given) -> None:
@@ -44,7 +44,14 @@ def validate(given: Given) -> None:
     encoding = next((model.schema_.encoding for model in loaded.values()), None)
     source = open_file(given, outcome_name(given), encoding)
     tables = {name: read_features(model, source, given) for name, model in loaded.items()}
-    scores = source.select(given["score"])
+    scores: dict[str, list[str]] = {}
+    for text in given["score"]:
+        name, columns = named_columns(source, text)
+        found = source.select([columns])
+        scores |= {name: found} if name else {one: [one] for one in found}
+    predicted = list(dict.fromkeys(one for found in scores.values() for one in found))
+    known = read_columns(source, source.select(given["covariates"]), read_rules(source, given))
+    covariates = as_frame(known, source)
     if both := set(scores) & set(loaded):
         raise ValueError(f"{listed(both)} names a model and a --score; rename the model's file.")
     kinds = {Frozen(name, model, ()).kind for name, model in loaded.items()}
@@ -55,8 +62,8 @@ def validate(given: Given) -> None:
     if kinds == {"classes"} and any(len(model.classes_) > 2 for model in loaded.values()):
         given = given | {"outcome_type": given["outcome_type"] or "multiclass"}
     read = {name: own for _, frame in tables.values() for name, own in frame.items()}
-    inputs = read_inputs(given, Opened(source, pd.DataFrame(read), scores))
-    if used := set(scores) - set(inputs.X):
+    inputs = read_inputs(given, Opened(source, pd.DataFrame(read | dict(covariates)), predicted))
+    if used := set(predicted) - set(inputs.X):
         raise ValueError(f"{listed(used)} is a --score, and has another part too; choose one.")
     models: dict[str, Any] = {
         name: Frozen(name, loaded[name], table.take(frame.index.get_indexer(inputs.frame.index)))
@@ -68,8 +75,9 @@ def validate(given: Given) -> None:
                 f"Column {name!r} is empty in {len(lines):,} rows (lines {listed(lines)}); fill "
                 "it in, or remove those rows."
             )
-        models[str(name)] = column
+    models |= {name: inputs.X[found] for name, found in scores.items()}
     options = _options(inputs, given) | {"n_jobs": given["jobs"], "random_state": given["seed"]}
+    options["covariates"] = covariates.loc[inputs.frame.index] if known else None
     with _listed_warnings():
         result = superlearner.validate(
             models, None, outcome_labels(inputs), outcome_type=given["outcome_type"], **options

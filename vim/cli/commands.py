@@ -126,7 +126,13 @@ def benchmark(**given: Any) -> None:
 @main.command()
 @click.argument("models", nargs=-1, type=o.EXISTING, metavar="[MODEL]...")
 @o.together(o.file, *o.OUTCOME, o.follow_up)
-@o.columns("--score", "Columns of predictions made elsewhere, such as a published model's risks.")
+@click.option(
+    "--score",
+    metavar="[NAME=]COLUMNS",
+    multiple=True,
+    help="Predictions made elsewhere: a model a column, or under a NAME a horizon a column.",
+)
+@o.columns("--covariates", "What censoring may depend on; by default a MODEL's features.")
 @o.together(*o.READING, *o.ASSESSING, o.trust, o.seed, o.jobs)
 def validate(**given: Any) -> None:
     """Assess fitted models on new rows, without refitting.

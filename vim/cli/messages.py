@@ -17,7 +17,10 @@ _FLAGS = {
     "max_subsets": "--max-subsets",
     "outcome_type": "--outcome-type",
 }
-_SAME = "by|cv|repeats|inference|positive|horizon|breaks|kind|method|measure|strata|probability"
+_SAME = (
+    "by|covariates|cv|repeats|inference|positive|horizon|breaks|kind|method|measure|strata|"
+    "probability"
+)
 _ARGUMENTS = "|".join(map(re.escape, _FLAGS))
 # Quoted text comes first, so that users' own names are left alone.
 _PYTHON = re.compile(

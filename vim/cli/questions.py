@@ -9,7 +9,7 @@ from typing import Any
 import vim
 from superlearner import measures
 from superlearner.engine import NAMED, folded, listed, number, tidy
-from vim.cli.files.source import find_name
+from vim.cli.files.source import Source, find_name
 from vim.cli.inputs import Inputs, read_flags
 from vim.cli.options import Given
 
@@ -30,10 +30,10 @@ def _features(inputs: Inputs, patterns: Any) -> list[str]:
     return features
 
 
-def _named(inputs: Inputs, text: str) -> tuple[str | None, str]:
+def named_columns(source: Source, text: str) -> tuple[str | None, str]:
     """NAME=COLUMNS in two, unless the sign is part of a column's own name."""
     name, sign, columns = text.partition("=")
-    whole = any(tidy(part) in inputs.source.columns for part in (text, text.split(",")[0]))
+    whole = any(tidy(part) in source.columns for part in (text, text.split(",")[0]))
     return (tidy(name), columns) if sign and name.strip() and not whole else (None, text)
 
 
@@ -47,7 +47,7 @@ def _distinct(pairs: list[tuple[Any, Any]]) -> dict[str, Any]:
 def read_features(inputs: Inputs, given: Given) -> dict[str, list[str]] | None:
     groups = [(name, [name]) for name in _features(inputs, given["features"])]
     for text in given["group"]:
-        name, columns = _named(inputs, text)
+        name, columns = named_columns(inputs.source, text)
         groups.append((name or text, _features(inputs, [columns])))
     if given["groups"] is not None:
         stored = _stored_groups(given["groups"])
@@ -71,7 +71,7 @@ def _stored_groups(path: Path) -> dict[str, list[str]]:
 def read_baseline(inputs: Inputs, texts: tuple[str, ...]) -> Any:
     pairs = []
     for text in texts:
-        name, columns = _named(inputs, text)
+        name, columns = named_columns(inputs.source, text)
         nothing = folded(columns) == "none" and tidy(columns) not in inputs.source.columns
         pairs.append((name, [] if nothing else _features(inputs, [columns])))
     if len(pairs) == 1 and pairs[0][0] is None:

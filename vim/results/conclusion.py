@@ -57,7 +57,7 @@ def conclude(
         findings.warnings[:0] = study.data.warnings
     if study.subgroups is not None:
         findings.warnings += study.subgroups.warnings
-        findings.notes += subgroup_notes(study.subgroups.name, contrasts, inference.name)
+        findings.notes += subgroup_notes(contrasts, inference.name)
     for label, messages in findings.uninformative.items():
         own = [c for c, measure in zip(contrasts, keys["measure"], strict=True) if measure == label]
         if own[0].reduced is None or not (infer(own, inference, df)["ci_low"] > 0).any():
@@ -96,7 +96,7 @@ def conclude(
         "two_phase": isinstance(study.data, Sampled),
         "augmented": isinstance(study.data, Sampled) and study.data.basis is not None,
         "treatment_rule": study.treatment is not None,
-        "by": study.subgroups and study.subgroups.name,
+        "by": study.subgroups and study.subgroups.in_words,
         "other_learners": findings.other_learners,
     }
     heading, settings = "; ".join(words), facts | settings
@@ -155,7 +155,7 @@ def _description(study: Study, question: Question, scales: dict[str, Scale]) -> 
     lead = "" if question.kind == "predictiveness" else "predictiveness by the "
     *titles, last = (lead * is_loss(own) + published_title(own) for own, _ in scales.values())
     measures = f"{', '.join(titles)} and {last}" if titles else last
-    by = f", within each subgroup of {study.subgroups.name}" if study.subgroups else ""
+    by = f", within {study.subgroups.in_words}" if study.subgroups else ""
     return [
         f"{data.describe_rows()}, {data.outcome.describe(live)}",
         f"{measures} {question.wording}{by}",

@@ -76,11 +76,11 @@ def reading_notes(study: Study, df: float) -> list[str]:
     return notes
 
 
-def subgroup_notes(name: str, contrasts: list[Contrast], inference: str) -> list[str]:
+def subgroup_notes(contrasts: list[Contrast], inference: str) -> list[str]:
     notes = ["The models were fitted to everyone, and scored within each subgroup."]
     if inference == "guarded" and any(c.reduced and c.bounds[0] < 0 for c in contrasts):
         notes.append(
-            f"Where the reduced model has no feature that gives {name}, importance in a subgroup "
+            "Where no feature of the reduced model gives the subgroup, importance there "
             "is that of the shared models. It can be negative, and has no score test."
         )
     return notes

@@ -113,7 +113,7 @@ def _design(result: Estimates) -> list[str]:
     for role, names in settings.get("other_learners", {}).items():
         found.append(f"The {role} came from {_joined(names)}.")
     if settings.get("by"):
-        found.append(f"The same models were scored within each subgroup of {settings['by']}.")
+        found.append(f"The same models were scored within {settings['by']}.")
     if settings["clustered"]:
         found.append("Each cluster stayed within one fold, and counted as one independent unit.")
     if settings["weighted"]:
