@@ -81,7 +81,5 @@ def test_plots_show_the_table(classes):
     assert sum(bar.get_width() for bar in result.plot_weights().patches) == pytest.approx(1)
     curve = np.ravel(result.plot_roc())[0].lines[0]
     assert np.trapezoid(curve.get_ydata(), curve.get_xdata()) > 0.85
-    assert (
-        np.abs(np.diff(np.ravel(result.plot_calibration())[0].lines[0].get_xydata())).mean() < 0.1
-    )
+    assert np.abs(np.diff(result.plot_calibration().lines[0].get_xydata())).mean() < 0.1
     pyplot.close("all")

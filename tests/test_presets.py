@@ -272,10 +272,12 @@ def test_a_benchmark_judges_the_averaged_models_without_their_rows_outcomes(inne
     (X, y), _ = sample("friedman", 200, 0)
     splits, changed = list(KFold(4).split(X)), np.r_[y[:50][::-1], y[50:]]
     model = sl.SuperLearnerRegressor([Boosting()], cv=inner)
-    first, second = (sl.benchmark(model, X, one, cv=splits).entries[0] for one in (y, changed))
-    assert_array_equal(first.prediction[:50], second.prediction[:50])
-    refit = sl.benchmark(model.set_params(cv=2), X, y, cv=splits).entries[0]
-    assert np.abs(first.prediction - refit.prediction).max() > 0.1
+    first, second = (
+        sl.benchmark(model, X, one, cv=splits).predictions.iloc[:, 0] for one in (y, changed)
+    )
+    assert_array_equal(first[:50], second[:50])
+    refit = sl.benchmark(model.set_params(cv=2), X, y, cv=splits).predictions.iloc[:, 0]
+    assert np.abs(first - refit).max() > 0.1
 
 
 @pytest.mark.parametrize("kind", ["continuous", "binary", "multiclass", "censored"])

@@ -179,8 +179,8 @@ def test_a_damaged_file_gets_one_error_or_is_whole(saved):
 def test_a_newer_file_or_another_kind_is_named(saved, tmp_path):
     with pytest.raises(ValueError, match="Open it with superlearner.load"):
         vim.load(saved)
-    with pytest.raises(ValueError, match="format 3.*Upgrade"):
-        sl.load(rewritten(saved, lambda document, _: document.update(version=3)))
+    with pytest.raises(ValueError, match="format 99.*Upgrade"):
+        sl.load(rewritten(saved, lambda document, _: document.update(version=99)))
     for content in (pickle.dumps([1]), pickle.dumps(sl.SuperLearnerRegressor())[:-9]):
         (tmp_path / "other.pkl").write_bytes(content)
         with pytest.raises(ValueError, match="other.pkl (holds no ensemble|is damaged)"):

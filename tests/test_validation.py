@@ -159,7 +159,7 @@ def test_classes_are_matched_by_label_and_calibrated_one_by_one():
     assert_allclose(result.to_frame()["estimate"], metrics.d2_log_loss_score(y, p))
     one = result.calibration().query("learner == 'table' and `class` == 'c'")
     assert_allclose(one[LIMITS], sl.validate(p["C"], None, y == "C").calibration()[LIMITS])
-    assert len(result.plot_calibration()) == 3
+    assert len(result.plot_calibration().get_legend().texts) == 2 * 3
 
 
 def test_a_survival_model_is_assessed_at_each_horizon_as_its_risks_are():

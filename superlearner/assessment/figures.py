@@ -1,5 +1,6 @@
 """The pictures of a benchmark or a validation."""
 
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -61,12 +62,20 @@ def roc(views: list[View], ax: Any) -> Any:
 
 
 def calibration(views: list[View], bins: int, level: float, ax: Any) -> Any:
+    from matplotlib.collections import LineCollection
+
     check_level(level)
     if bins < 1:
         raise ValueError(f"bins must be at least 1, not {bins!r}.")
+    shared = [list(own) for _, own in groupby(views, lambda view: (view.horizon, id(view.group)))]
+    views = [own[0]._replace(keys={}) for own in shared]  # A panel holds every class.
     axes = _panels(views, ax)
-    for panel, view in zip(axes, views, strict=True):
-        models = {name: view.calibration(name) for name in view.predictions}
+    for panel, view, classes in zip(axes, views, shared, strict=True):
+        models = {
+            name + (f", {own.keys['class']}" if "class" in own.keys else ""): own.calibration(name)
+            for own in classes
+            for name in own.predictions
+        }
         drawn = [
             _calibration_curve(panel, one, as_text(name), f"C{number}", bins, level)
             for number, (name, one) in enumerate(models.items())
@@ -81,8 +90,9 @@ def calibration(views: list[View], bins: int, level: float, ax: Any) -> Any:
             counts = np.histogram(np.clip(one.prediction, low, high), edges, weights=one.weight)[0]
             heights = floor + 0.85 * (low - floor) * counts / counts.max()
             panel.stairs(heights, edges, baseline=floor, fill=True, color=f"C{number}", alpha=0.35)
-        panel.axline((low, low), slope=1, color="0.6", linewidth=0.8, linestyle="--", zorder=0)
-        panel.axhline(low, color="0.85", linewidth=0.8, zorder=0)
+        guides = [[(low, low), (high, high)], [(low, low), (high, low)]]
+        style: dict[str, Any] = {"colors": ["0.6", "0.85"], "linestyles": ["--", "-"], "zorder": 0}
+        panel.add_collection(LineCollection(guides, linewidths=0.8, **style))
         panel.set(xlim=(low, high), ylim=(floor, high))
         panel.set_yticks([tick for tick in panel.get_xticks() if low <= tick <= high])
         noun = f"risk{_by(view)}" if is_risk else "mean"

@@ -13,7 +13,7 @@ from superlearner.assessment.display import SIGNS, as_published, formatted, is_l
 from superlearner.assessment.page import deliver
 from superlearner.assessment.plotting import Panels
 from superlearner.assessment.scoring import Entry, Scorer
-from superlearner.assessment.tables import Performance
+from superlearner.assessment.tables import Performance, View
 from superlearner.crossfit.failures import report_failures
 from superlearner.data.arrays import Array, FilePath, listed
 from superlearner.data.record import Data
@@ -123,7 +123,7 @@ class Benchmark(Performance):
         -------
         Axes or array of Axes
         """
-        return figures.roc(list(self.views(self._chosen(learners))), ax)
+        return figures.roc(self._drawn(self._chosen(learners), ax), ax)
 
     def plot_calibration(
         self,
@@ -141,7 +141,7 @@ class Benchmark(Performance):
         bins : int, default=10
             Points also show the means of this many groups of equal size.
         ax : Axes or array of Axes, optional
-            One for each subgroup, horizon and class; by default a new figure.
+            One for each subgroup and horizon; by default a new figure.
         level : float, default=0.95
             That of the pointwise confidence band.
 
@@ -150,7 +150,7 @@ class Benchmark(Performance):
         Axes or array of Axes
         """
         entries = self._with_means(self._finals if learners is None else self._chosen(learners))
-        return figures.calibration(list(self.views(entries)), bins, level, ax)
+        return figures.calibration(self._drawn(entries, ax), bins, level, ax)
 
     def plot_decision_curve(
         self,
@@ -174,6 +174,11 @@ class Benchmark(Performance):
         """
         table = self.decision_curve(thresholds, level, learners)
         return figures.decision_curves(table, list(self.views([])), ax)
+
+    def _drawn(self, entries: list[Entry], ax: Panels | None) -> list[View]:
+        """A lone ``ax`` has room for only the first horizon."""
+        views, is_alone = list(self.views(entries)), ax is not None and np.size(ax) == 1
+        return [view for view in views if not is_alone or view.horizon == views[0].horizon]
 
     def plot_weights(self, ax: Panels | None = None) -> Panels:
         """Each learner's mean weight in a benchmark's ensembles.

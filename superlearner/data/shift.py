@@ -32,6 +32,7 @@ def profile(table: Table) -> Array | None:
     return np.vstack([np.take_along_axis(ordered, places, axis=0), 1 - known / len(ordered)])
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def warn_of_shift(table: Table, training: Array | None) -> None:
     """``training`` is the profile of the table that the model was fitted to."""
     if training is None or (new := profile(table)) is None:
@@ -62,7 +63,7 @@ def warn_of_shift(table: Table, training: Array | None) -> None:
             f"The new data are unlike the training data: {'; '.join(found[:_MOST_NAMED])}{more}. "
             "Check the units and codes; if they are right, these predictions are extrapolations.",
             ShiftWarning,
-            stacklevel=5,
+            stacklevel=6,
         )
 
 
