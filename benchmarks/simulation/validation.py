@@ -1,4 +1,7 @@
-"""The intervals of ``superlearner.validate``, for a right model and for one that is overfitted."""
+"""The intervals of ``superlearner.validate``, for a right model and for one that is overfitted.
+
+The cell "importance" has those of importance by the same measures, in two subgroups.
+"""
 
 from functools import cache, partial
 
@@ -11,6 +14,7 @@ from scipy.special import expit, logit
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import superlearner
+import vim
 from benchmarks.simulation.runner import Cell
 from superlearner.data.arrays import Array
 from superlearner.measures import NetBenefit
@@ -88,7 +92,28 @@ def analyse(design: str, rng: Generator, n: int) -> pd.DataFrame:
     return table[columns].assign(truth=table["quantity"].map(truths()))
 
 
-CELLS = [
+@cache
+def importance_truths() -> dict[str, float]:
+    X, found = np.random.default_rng(0).normal(size=(400_000, 2)), {}
+    nodes, weights = np.polynomial.hermite_e.hermegauss(15)
+    risk, reduced = risks(X), expit(np.add.outer(0.6 * X[:, 1] - 1.2, nodes)) @ weights
+    for high in (False, True):
+        rows = (X[:, 1] >= 0) == high
+        full, without = (_performance(risk[rows], p[rows]) for p in (risk, reduced / weights.sum()))
+        found |= {f"x0 {key} {high}": full[key] - without[key] for key in full}
+    return found
+
+
+def importance(rng: Generator, n: int) -> pd.DataFrame:
+    X = rng.normal(size=(n, 3))
+    y, options = rng.random(n) < risks(X[:, :2]), {"learner": "fast", "n_jobs": 1}
+    table = vim.importance(X, y, [0, 2], measure=MEASURES, by=X[:, 1] >= 0, **options).to_frame()
+    names = [f"x{row.feature} {row.measure} {row.subgroup}" for row in table.itertuples()]
+    truth = [importance_truths().get(name, 0.0) for name in names]
+    return table.assign(quantity=names, method="guarded", truth=truth)
+
+
+CELLS = [Cell("importance", 800, importance)] + [
     Cell(design, n, partial(analyse, design))
     for design in ("binary", "clustered", "censored", "censored_clustered")
     for n in (400, 1500)

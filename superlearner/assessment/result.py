@@ -177,7 +177,7 @@ class Benchmark(Performance):
 
     def _drawn(self, entries: list[Entry], ax: Panels | None) -> list[View]:
         """A lone ``ax`` has room for only the first horizon."""
-        views, is_alone = list(self.views(entries)), ax is not None and np.size(ax) == 1
+        views, is_alone = list(self.views(entries)), ax is not None and np.size(np.array(ax)) == 1
         return [view for view in views if not is_alone or view.horizon == views[0].horizon]
 
     def plot_weights(self, ax: Panels | None = None) -> Panels:
