@@ -125,9 +125,10 @@ def test_one_table_gives_one_answer_and_one_prediction_however_it_is_held(study)
     X, y = study
     outside = [linear_model.Ridge(), ensemble.HistGradientBoostingRegressor(max_iter=5)]
     models = [SuperLearnerRegressor(own, cv=2).fit(X, y) for own in ("default", outside)]
-    expected = importance(X, y)
+    expected = importance(X, y, learner="fast")
     for name, hold in HELD.items():
-        assert_allclose(importance(hold(X), y), expected, 1e-6, 1e-9, err_msg=name)
+        found = importance(hold(X), y, learner="fast")
+        assert_allclose(found, expected, 1e-6, 1e-9, err_msg=name)
         for model in models:
             assert_allclose(model.predict(hold(X)), model.predict(X), 1e-6, err_msg=name)
 

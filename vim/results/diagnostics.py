@@ -80,8 +80,8 @@ def subgroup_notes(contrasts: list[Contrast], inference: str) -> list[str]:
     notes = ["The models were fitted to everyone, and scored within each subgroup."]
     if inference == "guarded" and any(c.reduced and c.bounds[0] < 0 for c in contrasts):
         notes.append(
-            "Where no feature of the reduced model gives the subgroup, importance there "
-            "is that of the shared models. It can be negative, and has no score test."
+            "An importance without a score test describes the shared models, and in a subgroup "
+            "can be negative. That test needs a reduced model whose features give the subgroup."
         )
     return notes
 
