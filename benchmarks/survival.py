@@ -30,8 +30,8 @@ from benchmarks.measuring import ONE_THREAD, peak_megabytes, record, seconds
 from benchmarks.simulation.survival import HORIZON, draw
 from superlearner import SuperLearnerSurvival, censored
 from superlearner.data.censoring import curve_family, read_censored
-from superlearner.data.curves import pseudo_outcomes
 from superlearner.data.grid import Grid
+from superlearner.data.pseudo_outcomes import pseudo_outcomes
 from superlearner.measures import AUC, CIndex, Sample
 
 HERE = Path(__file__).parent

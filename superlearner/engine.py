@@ -40,6 +40,7 @@ from superlearner.data.arrays import (
     span,
 )
 from superlearner.data.canonical import column_order, key_sample
+from superlearner.data.censoring import is_censored
 from superlearner.data.folds import (
     Splits,
     among,
@@ -97,8 +98,10 @@ from superlearner.targets.base import Scoring, Target
 from superlearner.targets.choice import (
     Nuisance,
     at_each_horizon,
+    beyond_landmark,
     divide,
     make_targets,
+    require_early_follow_up,
     require_regressands,
     usual_measures,
 )

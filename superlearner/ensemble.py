@@ -296,7 +296,8 @@ class SuperLearner(BaseEstimator):
         -------
         DataFrame
             A column for each such learner, laid out as in ``oof_predictions_``: means, the later
-            class's probability, or under each learner a column for every class or time.
+            class's probability, or under each learner a column for every class or time. Of
+            competing risks, each cause's incidence.
         """
         table, is_used = self._read_new(X), self.weights_.to_numpy() > 0
         parts = self._fitted.candidates(table, np.arange(table.shape[0]), self._fitted.models)
@@ -304,11 +305,8 @@ class SuperLearner(BaseEstimator):
         return self._by_learner(values, self.weights_.index[is_used], row_labels(X))
 
     def _by_learner(self, values: Array, columns: pd.Index, index: Any) -> pd.DataFrame:
-        family = self._fitted.method.family
-        if family.kind == "multiclass":
+        if self._fitted.method.family.kind == "multiclass":
             columns = pd.MultiIndex.from_product([columns, self._classes])
-        elif family.grid is not None:
-            columns = pd.MultiIndex.from_product([columns, family.grid.times])
         return pd.DataFrame(values.reshape(len(values), -1), index, columns)
 
     @cached_property

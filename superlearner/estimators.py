@@ -4,27 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import replace
-from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin, clone
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from superlearner.assessment import survival_plots
-from superlearner.assessment.plotting import Panels
 from superlearner.data.arrays import Array, FilePath
-from superlearner.data.censoring import Censored, at_horizon, check_horizon, curve_family, reverse
 from superlearner.data.folds import leaves_one_out, require_spread
-from superlearner.data.grid import Grid
 from superlearner.data.inputs import ColumnNames, Features, Folds, Learners, Seed, Values
 from superlearner.data.outcome import class_probabilities
 from superlearner.data.reading.containers import as_pandas
 from superlearner.data.record import Data, read_data
-from superlearner.data.rows import RowReader
 from superlearner.ensemble import SuperLearner
-from superlearner.learners.survival.libraries import survival_library
 from superlearner.storage.models import load_model
 from superlearner.storage.schema import stored_ensemble
 
@@ -33,10 +26,6 @@ def _one_column(y: Any) -> Any:
     """scikit-learn's convention is to warn about a column vector."""
     y = as_pandas(y)
     return column_or_1d(y, warn=True) if isinstance(y, np.ndarray) and y.ndim == 2 else y
-
-
-def _has_censoring(y: Any) -> bool:
-    return not y[y.dtype.names[0]].all()
 
 
 @stored_ensemble("Regressor", "outcome_type bounds")
@@ -278,224 +267,6 @@ class SuperLearnerClassifier(ClassifierMixin, SuperLearner):
         return super().score(X, y, sample_weight)
 
 
-@stored_ensemble("Survival", "censoring_learners censoring=censoring_")
-class SuperLearnerSurvival(SuperLearner):
-    """The best cross-validated convex combination of survival curves.
-
-    ``y`` is ``censored(time, event, entry=None)``, or scikit-survival's structured array.
-
-    Parameters
-    ----------
-    learners : str, list or dict, default="default"
-        A preset, learners from ``superlearner.survival``, scikit-survival estimators, or
-        classifiers, which become discrete-time hazard models.
-    method : {"brier", "discrete"}, optional
-        The mixture, or the single learner, with the least censoring-weighted Brier score.
-    cv, n_jobs, random_state, categorical, cache
-        As for :class:`SuperLearnerRegressor`. Folds are balanced on the events.
-    censoring_learners : str, list, dict or None, default="fast"
-        The library for the censoring curve. None skips it; the event curve does not change.
-
-    Attributes
-    ----------
-    times_ : ndarray of shape (n_times,)
-        Where the curves are held: every event time, or 64 quantiles of the times.
-    censoring_ : SuperLearnerSurvival or None
-        The ensemble for the time to censoring; None if skipped, or if no row is censored.
-    weights_, cv_risk_, failures_, oof_predictions_
-        As for :class:`SuperLearnerRegressor`. The risk is the mean Brier score over ``times_``.
-
-    Examples
-    --------
-    >>> from superlearner import censored
-    >>> rng = np.random.default_rng(0)
-    >>> X = rng.normal(size=(500, 2))
-    >>> time = rng.exponential(np.exp(X[:, 0]))
-    >>> model = SuperLearnerSurvival("fast").fit(X, censored(np.minimum(time, 2), time < 2))
-    >>> model.predict_survival([[0, 0]], times=[1]).round(1)
-    array([[0.4]])
-
-    References
-    ----------
-    Westling, Luedtke, Gilbert and Carone (2024). Inference for treatment-specific survival
-    curves using machine learning. JASA 119, 1541-1553.
-    """
-
-    _libraries = ("learners", "censoring_learners")
-    _preset = staticmethod(survival_library)
-
-    def __init__(
-        self,
-        learners: Learners = "default",
-        method: str | None = None,
-        cv: Folds | None = None,
-        n_jobs: int | None = -1,
-        random_state: Seed = 0,
-        categorical: ColumnNames | None = None,
-        cache: FilePath | None = None,
-        censoring_learners: Learners | None = "fast",
-    ) -> None:
-        super().__init__(learners, method, cv, n_jobs, random_state, categorical, cache)
-        self.censoring_learners = censoring_learners
-
-    def read(
-        self,
-        X: Features,
-        y: Values,
-        sample_weight: Values | None = None,
-        groups: Values | None = None,
-    ) -> Data:
-        return read_data(
-            X, y, sample_weight, groups, outcome_type="censored", categorical=self.categorical
-        )
-
-    def _check_folds(self, data: Data, splits: Any) -> list[str]:
-        if self.cv is not None and not leaves_one_out(data, splits):
-            require_spread(data, splits, "a censored outcome")
-        return []
-
-    def fit(
-        self,
-        X: Features,
-        y: Values,
-        sample_weight: Values | None = None,
-        groups: Values | None = None,
-    ) -> Self:
-        """Fit the ensembles for the event curve and the censoring curve.
-
-        Parameters
-        ----------
-        X, y, sample_weight, groups
-            As for the regressor, with ``censored(time, event)`` as ``y``.
-
-        Returns
-        -------
-        self
-        """
-        super().fit(X, y, sample_weight, groups)
-        self.censoring_: SuperLearnerSurvival | None = None
-        if self.censoring_learners is not None and _has_censoring(y):
-            settings = clone(self).get_params(deep=False) | {"learners": self.censoring_learners}
-            self.censoring_ = _Censoring(**settings | {"censoring_learners": None})
-            self.censoring_.fit(X, y, sample_weight, groups)
-        return self
-
-    @property
-    def _grid(self) -> Grid:
-        check_is_fitted(self)
-        assert self._fitted.method.family.grid is not None
-        return self._fitted.method.family.grid
-
-    @property
-    def times_(self) -> Array:
-        return self._grid.times
-
-    def predict_survival(self, X: Features, times: Values | None = None) -> Array:
-        """``P(T > t | X)``, which is level beyond the last event time.
-
-        Parameters
-        ----------
-        X : data frame, array or sparse matrix of shape (n_samples, n_features)
-        times : array-like of shape (n_times,), optional
-            By default ``times_``.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_times)
-        """
-        return self._grid.interpolate(self._predict(X), self._grid.read_times(times))
-
-    def predict(self, X: Features) -> Array:
-        """A risk score: the expected time lost to the event by the last event time.
-
-        Parameters
-        ----------
-        X : data frame, array or sparse matrix of shape (n_samples, n_features)
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-        """
-        return self._grid.time_lost(self._predict(X))
-
-    def score(self, X: Features, y: Values, sample_weight: Values | None = None) -> float:
-        """Minus the censoring-weighted Brier score, averaged over ``times_``.
-
-        Parameters
-        ----------
-        X, y, sample_weight
-            As for ``fit``.
-
-        Returns
-        -------
-        float
-        """
-        self._check_rows(X, y, sample_weight)
-        curves = self._predict(X)
-        weight = RowReader(len(curves)).weights(sample_weight)
-        outcome = read_data(np.zeros((len(curves), 1)), y, outcome_type="censored").outcome
-        return -self._fitted.method.risk(outcome.values, curves, weight)
-
-    def plot_survival(self, X: Features, ax: Panels | None = None) -> Panels:
-        """Plot the predicted curve of each row of ``X``.
-
-        Parameters
-        ----------
-        X : data frame, array or sparse matrix of shape (n_samples, n_features)
-        ax : Axes or array of Axes, optional
-            One for each panel; by default a new figure.
-
-        Returns
-        -------
-        Axes
-        """
-        labels = getattr(X, "index", None)
-        labels = None if callable(labels) else labels
-        return survival_plots.curves(self._grid, self._predict(X), labels, ax)
-
-    def plot_calibration(self, horizon: float, bins: int = 5, ax: Panels | None = None) -> Panels:
-        """Plot observed against out-of-fold predicted risk by ``horizon``.
-
-        Parameters
-        ----------
-        horizon : float
-        bins : int, default=5
-            Points also show the means of this many groups of equal size.
-        ax : Axes or array of Axes, optional
-            One for each panel; by default a new figure.
-
-        Returns
-        -------
-        Axes
-        """
-        grid, record = self._grid, self._record("plot_calibration")
-        predictions, y, weight = record.stack
-        check_horizon(horizon, y[weight > 0])
-        y = at_horizon(y, horizon)
-        curves = self._fitted.method.combine(predictions, self.weights_.to_numpy())
-        predict = partial(grid.interpolate, curves)
-        return survival_plots.calibration(predict, y, weight, record.units, horizon, bins, ax)
-
-
-@stored_ensemble("Censoring", "censoring_learners censoring=censoring_")
-class _Censoring(SuperLearnerSurvival):
-    """The same ensemble, with censoring as its event."""
-
-    def _check_folds(self, data: Data, splits: Any) -> list[str]:
-        return []  # A fold without censoring is no fault.
-
-    def read(
-        self,
-        X: Features,
-        y: Values,
-        sample_weight: Values | None = None,
-        groups: Values | None = None,
-    ) -> Data:
-        data = super().read(X, y, sample_weight, groups)
-        values = reverse(data.outcome.values)
-        return replace(data, outcome=Censored(values, curve_family(Grid.of(values))))
-
-
 def load(path: FilePath, trusted: Collection[str] = ()) -> SuperLearner:
     """Open an ensemble that ``save`` or ``superlearner fit --save`` wrote.
 
@@ -524,5 +295,5 @@ def load(path: FilePath, trusted: Collection[str] = ()) -> SuperLearner:
 
 
 # A pickle names its class by module, and the public one is here to stay.
-for _kind in (SuperLearnerRegressor, SuperLearnerClassifier, SuperLearnerSurvival):
+for _kind in (SuperLearnerRegressor, SuperLearnerClassifier):
     _kind.__module__ = "superlearner"

@@ -26,8 +26,9 @@ from superlearner import (
     screen,
 )
 from superlearner.data.censoring import read_censored
-from superlearner.data.curves import marginal_curves, pseudo_outcomes
+from superlearner.data.curves import marginal_curves
 from superlearner.data.grid import Grid
+from superlearner.data.pseudo_outcomes import pseudo_outcomes
 from superlearner.learners import CorrelationScreener, Mean
 from superlearner.measures import AUC, Brier
 from superlearner.survival import (

@@ -7,8 +7,9 @@ from scipy.special import ndtr
 
 from superlearner import censored
 from superlearner.data.censoring import read_censored
-from superlearner.data.curves import kaplan_meier, marginal_curves, pseudo_outcomes
+from superlearner.data.curves import kaplan_meier, marginal_curves
 from superlearner.data.grid import Grid
+from superlearner.data.pseudo_outcomes import pseudo_outcomes
 from superlearner.measures import (
     AUC,
     R2,

@@ -47,6 +47,7 @@ def importance(
     sample_weight: Values | None = None,
     sampling: TwoPhase | None = None,
     by: Values | None = None,
+    landmark: float | None = None,
     event_learner: Learners | None = None,
     censoring_learner: Learners | None = None,
     cv: Folds = 5,
@@ -67,7 +68,7 @@ def importance(
         Text, categories, dates and gaps need no preparation.
     y : array-like of shape (n_samples,)
         Two values make a binary outcome, more numbers a continuous one, other text a multiclass
-        one; ``censored(time, event)`` makes a survival outcome. Like ``clusters`` and
+        one; ``censored`` and ``competing`` make survival outcomes. Like ``clusters`` and
         ``sample_weight``, it may name a column of ``X``, which is then not a feature.
     features : list of columns or dict of lists, optional
         Columns, or named groups, which may overlap. By default each column outside the baseline.
@@ -88,6 +89,9 @@ def importance(
         For features or outcomes that were measured on a subsample.
     by : column or array-like of shape (n_samples,), optional
         Subgroups, within each of which the shared fits are scored. A column stays a feature.
+    landmark : float, optional
+        For a censored outcome: analyse those who reach this time without an event. Horizons keep
+        their origin. With delayed entry, results are for all such people, seen or not.
     event_learner, censoring_learner : survival learner, preset or library, optional
         For a censored outcome's two curves, which always use all the features. By default the
         ``"fast"`` survival library. ``learner`` then regresses the pseudo-outcome.
@@ -107,7 +111,7 @@ def importance(
     outcome_type : {"continuous", "count", "binary", "multiclass"}, optional
     positive : label, optional
         The event of a binary outcome. A measure such as sensitivity needs it, unless the labels
-        are 0 and 1, booleans, or no and yes.
+        are 0 and 1, booleans, or no and yes. Of competing risks, the cause to analyse.
     categorical : list of columns, optional
         Numeric columns that hold category codes.
 
@@ -148,6 +152,7 @@ def predictiveness(
     sample_weight: Values | None = None,
     sampling: TwoPhase | None = None,
     by: Values | None = None,
+    landmark: float | None = None,
     event_learner: Learners | None = None,
     censoring_learner: Learners | None = None,
     cv: Folds = 5,
@@ -170,7 +175,9 @@ def predictiveness(
         Columns that join every set; a dict gives each set a row for each baseline.
     X, y, measure, learner, clusters, sample_weight, sampling, by, event_learner, censoring_learner
         As for :func:`importance`.
-    cv, repeats, inference, n_jobs, random_state, cache, outcome_type, positive, categorical
+    landmark, cv, repeats, inference, n_jobs, random_state, cache, outcome_type, positive
+        As for :func:`importance`.
+    categorical
         As for :func:`importance`.
 
     Returns
@@ -208,6 +215,7 @@ def shapley(
     sample_weight: Values | None = None,
     sampling: TwoPhase | None = None,
     by: Values | None = None,
+    landmark: float | None = None,
     event_learner: Learners | None = None,
     censoring_learner: Learners | None = None,
     cv: Folds = 5,
@@ -238,8 +246,10 @@ def shapley(
         and at least ``4 * p + 2``.
     X, y, measure, learner, clusters, sample_weight, sampling, by, event_learner, censoring_learner
         As for :func:`importance`.
-    cv, repeats, inference, n_jobs, random_state, cache, outcome_type, positive, categorical
-        As for :func:`importance`, but the default ``learner`` is quicker: linear and additive
+    landmark, cv, repeats, inference, n_jobs, random_state, cache, outcome_type, positive
+        As for :func:`importance`.
+    categorical
+        Likewise, but the default ``learner`` is quicker: linear and additive
         models, and boosted trees only if they improve the model of all the features.
 
     Returns
@@ -282,6 +292,7 @@ def trajectory(
     sample_weight: Values | None = None,
     sampling: TwoPhase | None = None,
     by: Values | None = None,
+    landmark: float | None = None,
     event_learner: Learners | None = None,
     censoring_learner: Learners | None = None,
     cv: Folds = 5,
@@ -314,7 +325,7 @@ def trajectory(
         As for the function that ``kind`` names.
     event_learner, censoring_learner, cv, repeats, inference, n_jobs, random_state, cache
         Likewise.
-    outcome_type, positive, categorical
+    outcome_type, positive, categorical, landmark
         Likewise.
 
     Returns
@@ -382,6 +393,7 @@ def importance_from_predictions(
     sample_weight: Values | None = None,
     sampling: TwoPhase | None = None,
     by: Values | None = None,
+    landmark: float | None = None,
     covariates: Features | None = None,
     inference: str = "split",
     random_state: Seed = 0,
@@ -408,7 +420,7 @@ def importance_from_predictions(
         Nothing can be refitted here, so ``"guarded"`` has its floor but no allowance for bias.
     covariates : data frame or array, optional
         What censoring, the treatment or being observed may depend on. By default nothing.
-    measure, clusters, sample_weight, sampling, by, random_state, outcome_type, positive
+    measure, clusters, sample_weight, sampling, by, landmark, random_state, outcome_type, positive
         As for :func:`importance`.
 
     Returns

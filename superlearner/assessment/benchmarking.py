@@ -71,7 +71,7 @@ def benchmark(
     cv : int, splitter or list of splits, default=5
     positive : label, optional
         The event of a binary outcome. A measure such as sensitivity needs it, unless the labels
-        are 0 and 1, booleans, or no and yes.
+        are 0 and 1, booleans, or no and yes. Of competing risks, the cause to assess.
     by : column or array-like of shape (n_samples,), optional
         Subgroups, within which the shared predictions are scored. A column stays a feature.
     horizon : float or list of floats, optional

@@ -13,6 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from superlearner.assessment.result import MOST_NAMED
 from superlearner.assessment.scoring import Forecast
 from superlearner.data.arrays import Array, listed, span
+from superlearner.data.censoring import place_of_cause
+from superlearner.data.follow_up import has_delayed_entry
 from superlearner.data.outcome import Family, Outcome
 from superlearner.data.reading.containers import as_pandas
 from superlearner.data.reading.labels import match_labels
@@ -54,7 +56,7 @@ class Given:
                 "models as a dict."
             )
         if family.grid is not None:
-            if (outcome.values["entry"] > 0).any():
+            if has_delayed_entry(outcome.values):
                 raise ValueError(
                     f"With delayed entry each row is scored from its entry, so {self.name} must be "
                     "a model that predicts whole curves. Or keep the rows that entered at zero."
@@ -147,6 +149,8 @@ class Frozen:
     def forecast(self, outcome: Outcome, rows: RowReader, horizons: list[float]) -> Forecast:
         model, X = self.model, self.features
         if outcome.family.grid is not None:
+            if outcome.family.labels is not None and len(getattr(model, "causes_", ())) > 1:
+                return Forecast(partial(_cause_curves, model, X, outcome.family.labels[0]))
             if hasattr(model, "predict_survival"):
                 return Forecast(partial(model.predict_survival, X))
             if hasattr(model, "predict_survival_function"):
@@ -182,6 +186,13 @@ class Frozen:
         names = getattr(self.model, "feature_names_in_", None)
         features = "" if names is None else f" Features: {listed(names, MOST_NAMED)}."
         return f"{self.name}: {what}.{features}"
+
+
+def _cause_curves(model: Any, X: Any, cause: Any, times: Array) -> Array:
+    """One minus the incidence of that cause, and then of all the others."""
+    incidence = model.lifetimes(X).incidence(times)
+    own = incidence[:, place_of_cause(cause, model.causes_, "positive")]
+    return 1 - np.hstack([own, incidence.sum(axis=1) - own])
 
 
 def _places(name: str, classes: Any, outcome: Outcome) -> list[int]:

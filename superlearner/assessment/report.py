@@ -115,6 +115,9 @@ def _methods(result: Any, level: float) -> list[str]:
         "Censoring was taken to be independent of the event time given the features, and allowed "
         "for by doubly robust pseudo-outcomes from cross-fitted event and censoring curves.": kind
         == "censored",
+        "Risks were cumulative incidences: whoever first had a competing event was a non-case.": (
+            result.outcome.family.n_causes > 1
+        ),
         f"The calibration intercept (with the slope held at one) and slope come from {scale} "
         "regression on the predictions, with robust standard errors. The smooth curve is a natural "
         "cubic spline, and the mean error is its mean distance from the diagonal (Austin and "

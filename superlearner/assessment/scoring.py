@@ -15,7 +15,13 @@ from superlearner.measures.base import Measure, Sample
 from superlearner.measures.estimate import Estimate
 from superlearner.measures.intervals import degrees_of_freedom
 from superlearner.targets.base import Scoring, Target
-from superlearner.targets.choice import Nuisance, at_each_horizon, make_targets, plotted_measure
+from superlearner.targets.choice import (
+    Nuisance,
+    at_each_horizon,
+    make_targets,
+    plotted_measure,
+    require_scorable_from_entry,
+)
 
 _PLOTTED = "plotted outcome"
 
@@ -88,6 +94,7 @@ class Scorer:
         nuisance: Nuisance,
     ) -> None:
         data, self.rows, self.fold = fitting.data, rows, fold
+        require_scorable_from_entry(data, measures)
         self.by = subgroups and subgroups.in_words
         self.notes: list[str] = []
         self.warnings: list[str] = []

@@ -43,8 +43,11 @@ class EnsembleSpec:
         """From a library in any form, or from an ensemble, which has a method and folds too."""
         if hasattr(learners, "spec"):
             return learners.spec(family)
-        read = read_library if family.grid is None else read_survival_library
-        return cls(read(learners), make_weighting(method, family), cv)
+        if family.grid is None:
+            library = read_library(learners)
+        else:
+            library = read_survival_library(learners, family.n_causes)
+        return cls(library, make_weighting(method, family), cv)
 
     def fitted(self, models: dict[str, Model], weights: Array) -> FittedEnsemble:
         owners = [name for name, one in self.library.items() for _ in one.candidates(name)]
@@ -53,17 +56,25 @@ class EnsembleSpec:
 
 @dataclass(frozen=True)
 class Regressand:
-    """What to predict. ``by_fold`` holds outcomes built from each split's training rows alone."""
+    """What to predict.
+
+    ``by_fold`` and ``weight_by_fold`` hold any built from each split's training rows alone.
+    """
 
     family: Family
     y: Array
     weight: Array
     by_fold: Sequence[Array] | None = None
+    weight_by_fold: Sequence[Array] | None = None
+
+    def for_split(self, k: int) -> tuple[Array, Array]:
+        """The outcomes and weights that train split ``k``."""
+        y = self.y if self.by_fold is None else self.by_fold[k]
+        return y, self.weight if self.weight_by_fold is None else self.weight_by_fold[k]
 
     def validated(self, splits: Splits) -> Array:
         """The outcomes of the validation rows in turn, each built without its own fold."""
-        own = [self.y] * len(splits) if self.by_fold is None else self.by_fold
-        return np.concatenate([y[test] for y, (_, test) in zip(own, splits, strict=True)])
+        return np.concatenate([self.for_split(k)[0][test] for k, (_, test) in enumerate(splits)])
 
 
 @dataclass(frozen=True)
@@ -173,12 +184,11 @@ def _exclude_failed(fits: list[Fitted], library: Library) -> dict[str, str]:
 
 
 def _stacks(problem: StackingProblem, layout: _Layout, fits: list[Fitted]) -> Iterator[Stack]:
-    regressand = problem.regressand
     for k, sources in enumerate(layout.sources):
         rows = np.concatenate([layout.job.splits[fit].test[part] for fit, part in sources])
         predictions = np.concatenate([fits[fit].predictions[part] for fit, part in sources])
-        y = regressand.y if regressand.by_fold is None else regressand.by_fold[k]
-        yield Stack(predictions, y[rows], regressand.weight[rows])
+        y, weight = problem.regressand.for_split(k)
+        yield Stack(predictions, y[rows], weight[rows])
 
 
 def _lay_out(data: Data, problem: StackingProblem) -> _Layout:
@@ -193,8 +203,7 @@ def _lay_out(data: Data, problem: StackingProblem) -> _Layout:
             and regressand.weight[train[problem.training_rows[k][train]]].any()
         ):
             train = train[problem.training_rows[k][train]]
-        y = regressand.y if regressand.by_fold is None else regressand.by_fold[k]
-        splits.append(Split.of(train, test, y, regressand.weight, data, problem.seed + k))
+        splits.append(Split.of(train, test, *regressand.for_split(k), data, problem.seed + k))
         return len(splits) - 1
 
     for k, (train, test) in enumerate(outer):

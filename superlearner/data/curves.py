@@ -1,15 +1,19 @@
-"""Survival curves on a grid: Kaplan-Meier, and doubly robust pseudo-outcomes."""
+"""Curves on a grid: Kaplan-Meier's and Aalen-Johansen's, and the way between hazards and curves.
 
-from collections.abc import Callable
+A row holds one minus each cause's cumulative incidence in turn. With one cause, that is survival.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
 
 from superlearner.data.arrays import Array
-from superlearner.data.censoring import just_before, reverse
+from superlearner.data.follow_up import has_delayed_entry, just_before, of_cause, reverse
 from superlearner.data.grid import Grid
 
 _SURE = 1 - 1e-12  # The largest hazard: a curve of zero could not be conditioned on.
+_TOLERANCE = 0.0125  # Of the whole fall in survival: how far a line may stray from the steps.
 
 
 class RiskSets:
@@ -17,7 +21,7 @@ class RiskSets:
 
     def __init__(self, y: Array, weight: Array) -> None:
         time, event, entry = y["time"], y["event"], y["entry"]
-        self.weight, self.events = weight, weight * event
+        self.weight, self.events = weight, weight * (event > 0)
         self.times = np.unique(time[self.events > 0])
         self._first, self._last = (np.searchsorted(self.times, t, "right") for t in (entry, time))
         rows, size = np.arange(len(y)), len(self.times) + 1
@@ -62,45 +66,103 @@ def kaplan_meier(y: Array, weight: Array, times: Array) -> Array:
     return np.exp(-RiskSets(y, weight).baseline(np.ones(len(y)), times))
 
 
-def marginal_curves(y: Array, weight: Array, grid: Grid) -> tuple[Array, Array]:
-    """Kaplan-Meier survival, and the probability of being uncensored, each as a single row."""
+def by_cause(curves: Array, grid: Grid) -> Array:
+    """Of shape (..., causes, times), from (..., causes * times)."""
+    return curves.reshape(*curves.shape[:-1], -1, len(grid))
+
+
+def event_free(curves: Array) -> Array:
+    """Survival, from curves of shape (..., causes, times)."""
+    causes = curves.shape[-2]
+    return curves[..., 0, :] if causes == 1 else np.maximum(curves.sum(axis=-2) - (causes - 1), 0)
+
+
+def preceding(values: Array, first: float = 1.0) -> Array:
+    """Each interval's value at its start, from those at the ends."""
+    return np.concatenate([np.full((*values.shape[:-1], 1), first), values[..., :-1]], axis=-1)
+
+
+def hazards(curves: Array) -> Array:
+    """The chance of each cause in each interval, given its start, from (..., causes, times)."""
+    before = preceding(curves)
+    falls = np.maximum(before - curves, 0)
+    at_start = np.maximum(event_free(before), falls.sum(axis=-2))
+    return falls / np.maximum(at_start, 1e-300)[..., None, :]
+
+
+def from_cause_specific(curves: Sequence[Array], grid: Grid) -> Array:
+    """Aalen and Johansen's product, from each cause's curve with the others as censoring."""
+    own = hazards(np.stack(np.broadcast_arrays(*curves), axis=-2)[..., None, :])[..., 0, :]
+    # Events at one time exclude each other. Those spread over an interval each meet fewer rows.
+    is_spread = grid.spread > 0
+    total = np.where(is_spread, 1 - (1 - own).prod(axis=-2), np.minimum(own.sum(axis=-2), 1))
+    rates = own / (1 - own * (is_spread / 2))
+    falls = preceding(np.cumprod(1 - total, axis=-1)) * total
+    rates *= (falls / np.maximum(rates.sum(axis=-2), 1e-300))[..., None, :]
+    return np.maximum(1 - rates.cumsum(axis=-1), 0).reshape(*own.shape[:-2], -1)
+
+
+def aalen_johansen(y: Array, weight: Array, grid: Grid, causes: int) -> Array:
+    own = [kaplan_meier(of_cause(y, 1 + k), weight, grid.times) for k in range(causes)]
+    return own[0] if causes == 1 else from_cause_specific(own, grid)
+
+
+def marginal_curves(y: Array, weight: Array, grid: Grid, causes: int = 1) -> tuple[Array, Array]:
+    """The curves without features, and the probability of being uncensored, each as one row."""
     followed = kaplan_meier(reverse(y), weight, just_before(grid.centres))
-    return kaplan_meier(y, weight, grid.times)[None], followed[None]
+    return aalen_johansen(y, weight, grid, causes)[None], followed[None]
+
+
+def curve_grid(y: Array, weight: Array) -> Grid:
+    """Quantiles of the times, and more wherever a line between two would miss the curves' steps."""
+    grid, failed = Grid.of(y), y["event"] > 0
+    times, causes = np.unique(y["time"][failed]), np.unique(y["event"][failed])
+    if not grid.spread.any():
+        return grid
+    every = Grid.at(times, y)
+    steps = by_cause(aalen_johansen(y, weight, every, int(causes[-1])), every)
+    steps = np.vstack([steps, event_free(steps)])
+    shortly_before = times - np.diff(times, prepend=0) / 100
+    # No curve may fall before its first event.
+    cuts = np.searchsorted(times, [y["time"][y["event"] == code].min() for code in causes])
+    while len(cuts):
+        # With a cut just before it too, an event time is an interval to itself, and so a step.
+        grid = Grid.at(np.union1d(grid.times, times[np.r_[cuts, np.maximum(cuts - 1, 0)]]), y)
+        held = every.interpolate(steps, grid.times)
+        at, before = (grid.interpolate(held, own) for own in (times, shortly_before))
+        errors = np.maximum(abs(at - steps), abs(before - preceding(steps))).max(axis=0)
+        cuts = _worst(errors, np.searchsorted(grid.times, times), 1 - steps[-1, -1])
+        cuts = cuts[~np.isin(times[[cuts, np.maximum(cuts - 1, 0)]], grid.times).all(axis=0)]
+    return grid
+
+
+def _worst(errors: Array, intervals: Array, fall: float) -> Array:
+    """The position of each interval's largest error, if that is too large."""
+    wrong = np.flatnonzero(errors > _TOLERANCE * fall)
+    wrong = wrong[np.argsort(-errors[wrong], kind="stable")]
+    return wrong[np.unique(intervals[wrong], return_index=True)[1]]
+
+
+def given_start(curves: Array, start: Array) -> Array:
+    """Curves of shape (..., causes, times), given no event until they had the values ``start``."""
+    if curves.shape[-2] == 1:
+        return np.minimum((curves + 1e-300) / (start + 1e-300), 1)
+    falls = np.maximum(start - curves, 0)
+    reached = np.maximum(event_free(start), falls.sum(axis=-2).max(axis=-1, keepdims=True))
+    return 1 - falls / np.maximum(reached, 1e-300)[..., None, :]
+
+
+def entry_intervals(y: Array, grid: Grid) -> Array:
+    """How many intervals each row missed before it entered."""
+    return np.searchsorted(grid.centres, y["entry"], "right")
 
 
 def after_entry(curves: Array, y: Array, grid: Grid) -> Array:
-    """Curves of shape (rows, ..., times), given that each row lasted until its entry."""
-    if not (y["entry"] > 0).any():
+    """Curves of shape (rows, ..., outputs), given that each row lasted until its entry."""
+    if not has_delayed_entry(y):
         return curves
-    waiting = y["entry"][:, None] >= grid.centres
+    curves = by_cause(curves, grid)
+    waiting = np.arange(len(grid)) < entry_intervals(y, grid)[:, None]
     waiting = waiting.reshape(len(y), *[1] * (curves.ndim - 2), -1)
-    start = np.where(waiting, curves, 1).min(axis=-1, keepdims=True)
-    return np.minimum((curves + 1e-300) / (start + 1e-300), 1)
-
-
-def pseudo_outcomes(y: Array, grid: Grid, survival: Array, followed: Array) -> Array:
-    """Each row's doubly robust pseudo-outcome for ``1(T > t)`` at the grid's times.
-
-    This is the survival curve plus its influence value. Its mean given the features is the true
-    curve if either ``survival`` or ``followed``, the probability of being uncensored in each
-    interval, is right. Without censoring it is the indicator itself.
-    """
-    return pseudo_outcome_function(y, grid, followed)(survival)
-
-
-def pseudo_outcome_function(y: Array, grid: Grid, followed: Array) -> Callable[[Array], Array]:
-    """:func:`pseudo_outcomes` as a function of ``survival``, for trying several."""
-    at_risk, failed = (np.divide(part.T, followed.T, order="C") for part in grid.locate(y))
-
-    def complete(survival: Array) -> Array:
-        # A recursion on hazards, so that nothing is divided by a small survival probability.
-        lasting = survival.T.copy()
-        lasting[1:] /= np.maximum(lasting[:-1], 1e-300)
-        np.minimum(lasting, 1, out=lasting)
-        values = (1 - lasting) * at_risk - failed
-        values[0] += lasting[0]
-        for j in range(1, len(grid)):
-            values[j] += lasting[j] * values[j - 1]
-        return values.T
-
-    return complete
+    curves = given_start(curves, np.where(waiting, curves, 1).min(axis=-1, keepdims=True))
+    return curves.reshape(*curves.shape[:-2], -1)

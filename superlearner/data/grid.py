@@ -67,6 +67,10 @@ class Grid:
         times = np.unique(np.r_[times, horizons])
         return cls.at(times if len(times) else np.zeros(1), y)
 
+    def until(self, count: int) -> "Grid":
+        """Its first ``count`` intervals."""
+        return Grid(self.times[:count], self.centres[:count], self.spread[:count])
+
     def __len__(self) -> int:
         return len(self.times)
 
@@ -95,15 +99,21 @@ class Grid:
         return values[0] + curves @ np.diff(values)
 
     def interpolate(self, curves: Array, times: Array) -> Array:
-        """Curves at other times: steps where events share a time, else straight lines."""
+        """Curves at other times: steps where events share a time, else straight lines.
+
+        ``times`` are the same for every curve, or else have as many axes as the curves.
+        """
         times = tied_to(times, self.times)
         place = np.searchsorted(self.times, times, side="right")
         edges = np.r_[0, self.times, np.inf]
         gradual = np.r_[self.spread > 0, False][place]
-        share = np.zeros(len(times))
+        share = np.zeros(times.shape)
         share[gradual] = (times - edges[place])[gradual] / np.diff(edges)[place[gradual]]
-        padded = np.column_stack([np.ones(len(curves)), curves, curves[:, -1]])
-        before, after = padded[:, place], padded[:, place + 1]
+        padded = np.concatenate([np.ones_like(curves[..., :1]), curves, curves[..., -1:]], axis=-1)
+        before, after = (
+            padded[..., own] if times.ndim == 1 else np.take_along_axis(padded, own, axis=-1)
+            for own in (place, place + 1)
+        )
         return np.maximum(before - share * (before - after), after)
 
 

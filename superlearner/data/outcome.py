@@ -23,8 +23,8 @@ class Family:
     """What learners are asked to predict.
 
     ``outputs`` is the number of values per row: one, one per class of a multiclass outcome, or one
-    per time of a censored outcome's ``grid``. Predictions are kept within ``bounds``. ``labels``
-    are the caller's own for the classes, which outside learners' settings may name.
+    per cause and time of a censored outcome's ``grid``. Predictions are kept within ``bounds``.
+    ``labels`` are the caller's own for the classes or causes.
     """
 
     kind: str
@@ -40,6 +40,10 @@ class Family:
     @property
     def n_classes(self) -> int:
         return max(self.outputs, 2)
+
+    @property
+    def n_causes(self) -> int:
+        return 1 if self.grid is None else self.outputs // len(self.grid)
 
 
 CONTINUOUS = Family("continuous")

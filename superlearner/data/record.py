@@ -93,12 +93,12 @@ def read_data(
     if is_censored(y):
         if outcome_type not in (None, "censored"):
             raise ValueError(
-                "y is a censored outcome, which takes no outcome_type or positive. To predict it, "
-                "use SuperLearnerSurvival."
+                "y is a censored outcome, which takes no outcome_type. To predict it, use "
+                "SuperLearnerSurvival."
             )
         rows.check_index(row_labels(y), "y")
         rows.read(np.empty(len(y)), "y")
-        outcome = read_censored(y, needed)
+        outcome = read_censored(y, needed, rows.weights(sample_weight))
         _refuse_summaries(table, pd.Series(outcome.values["time"]))
     elif outcome_type == "censored":
         raise ValueError("y must be a censored outcome. Build it with censored(time, event).")

@@ -1,15 +1,13 @@
 """Arguments with a value for each row, matched by position but held to any index that they have."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from superlearner.data.arrays import Array, listed
-from superlearner.data.censoring import event_flags
-from superlearner.data.inputs import Values
-from superlearner.data.reading.columns import as_numbers, read_column
+from superlearner.data.reading.columns import as_numbers
 from superlearner.data.reading.containers import as_pandas
 from superlearner.data.reading.labels import natural_order
 
@@ -113,10 +111,7 @@ class CensoredArray(np.ndarray):
     __copy__ = __deepcopy__ = copy
 
     def __reduce__(self) -> Any:
-        if self.row_labels is None:
-            return np.asarray(self).__reduce__()
-        event, time, *entry = (pd.Series(self[k], self.row_labels) for k in self.dtype.names or ())
-        return censored, (time, event, *entry)
+        return with_row_labels, (np.asarray(self), self.row_labels)
 
     def __getitem__(self, key: Any) -> Any:
         part = super().__getitem__(key)
@@ -130,51 +125,15 @@ class CensoredArray(np.ndarray):
         return part
 
 
+def with_row_labels(y: Array, labels: pd.Index | None) -> Array:
+    if labels is None:
+        return y
+    labelled = y.view(CensoredArray)
+    labelled.row_labels = labels
+    return labelled
+
+
 def row_labels(values: Any) -> pd.Index | None:
     if isinstance(values, pd.DataFrame | pd.Series):
         return values.index
     return values.row_labels if isinstance(values, CensoredArray) else None
-
-
-def censored(time: Values, event: Values, entry: Values | None = None) -> Array:
-    """A right-censored outcome, as a structured array in scikit-survival's layout.
-
-    Parameters
-    ----------
-    time : array-like of shape (n_samples,)
-        When the event happened or follow-up ended, from 0 up. Durations are read as days.
-    event : array-like of shape (n_samples,)
-        1 or True for an event, 0 or False for censoring. An event tied with censoring is seen.
-    entry : array-like of shape (n_samples,), optional
-        When follow-up began, if rows came under observation late.
-
-    Returns
-    -------
-    structured ndarray of shape (n_samples,)
-
-    Examples
-    --------
-    >>> censored([5, 8], [1, 0])["event"]
-    array([ True, False])
-    """
-    labelled = RowReader.like(0, time, event, entry)
-    rows = replace(labelled, count=(*np.shape(time), 0)[0])
-    fields = {"time": rows.read(time, "time")}
-    if entry is not None:
-        fields["entry"] = rows.read(entry, "entry")
-    flags = event_flags(rows.read(event, "event"))
-    y = np.empty(rows.count, [("event", bool), *((name, float) for name in fields)])
-    y["event"] = flags == 1
-    for name, column in fields.items():
-        read = read_column(column)
-        if read.format.kind in ("labels", "dates"):
-            raise ValueError(
-                f"{name} must hold numbers or durations, not {listed(column.astype(str), 2)}. "
-                "Subtract the start from dates, and convert text to numbers."
-            )
-        y[name] = np.where(np.isnan(flags), np.nan, read.numbers())
-    if rows.index is None:
-        return y
-    outcome = y.view(CensoredArray)
-    outcome.row_labels = rows.index
-    return outcome

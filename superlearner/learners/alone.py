@@ -54,6 +54,8 @@ class Standalone(BaseEstimator):
             X, y, sample_weight, outcome_type="censored" if self.is_for_survival else None
         )
         outcome, rows = data.outcome, np.flatnonzero(data.weight)
+        if outcome.family.n_causes > 1:
+            raise ValueError(f"For competing risks, use SuperLearnerSurvival([{self!r}]).")
         training = Training(
             data.table,
             rows,

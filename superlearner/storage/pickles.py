@@ -11,7 +11,7 @@ from joblib.numpy_pickle import NumpyUnpickler
 from superlearner.crossfit.fitted import TrainingRecord
 from superlearner.crossfit.stacking import EnsembleSpec
 from superlearner.data.arrays import FilePath
-from superlearner.data.censoring import follow_up
+from superlearner.data.follow_up import follow_up
 from superlearner.data.reading.rules import ColumnFormat
 from superlearner.storage.codec import Record
 from superlearner.storage.schema import RECORDS

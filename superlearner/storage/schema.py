@@ -37,6 +37,7 @@ from superlearner.learners.screeners import (
     LassoScreener,
     Screened,
 )
+from superlearner.learners.survival.causes import CauseSpecific, Incidences
 from superlearner.learners.survival.cohort import DecodedCurves, KaplanMeier, ProportionalCurves
 from superlearner.learners.survival.hazard import Hazard, IntervalHazards
 from superlearner.learners.survival.libraries import LogRankScreener
@@ -119,6 +120,7 @@ RECORDS = [
     Record("SurvivalForest", SurvivalForest, "trees leaf_events"),
     Record("Hazard", Hazard, "classifier intervals"),
     Record("OutsideSurvival", OutsideSurvival, "estimator"),
+    Record("CauseSpecific", CauseSpecific, "learner"),
     # Fitted models.
     Record("Constant", Constant, "value"),
     Record("Decoded", Decoded, "encoder link model extrapolation trend_link"),
@@ -156,6 +158,7 @@ RECORDS = [
     Record("BoostedHazards", BoostedHazards, "columns booster baselines"),
     Record("Neighbours", Neighbours, "columns booster nodes leaves shares"),
     Record("IntervalHazards", IntervalHazards, "model baseline progress"),
+    Record("Incidences", Incidences, "models grid"),
     # Outside estimators' surroundings.
     Record("OutsideModel", OutsideModel, "estimator prepare family seen"),
     Record("CalibratedScores", CalibratedScores, "estimator prepare cox"),

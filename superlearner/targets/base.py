@@ -2,13 +2,24 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from superlearner.crossfit.nuisance import CrossFitting
 from superlearner.crossfit.stacking import Regressand
 from superlearner.data.arrays import Array
 from superlearner.data.outcome import Family
 from superlearner.measures.base import Measure
+
+
+class Reweighting(NamedTuple):
+    """An estimated ``factor`` for each row's weight, and what allows for its error.
+
+    A measure gains each row's ``tilt`` times its contribution to the score against ``expected``.
+    """
+
+    factor: Array
+    tilt: Array
+    expected: Array
 
 
 @dataclass(frozen=True)
@@ -24,6 +35,7 @@ class Scoring:
     family: Family
     keys: dict[str, Hashable] = field(default_factory=dict)
     sign: float = 1.0
+    reweighting: Reweighting | None = None
 
     def place(self, measures: dict[str, Measure]) -> tuple[int, int]:
         """Where its measure, and then its horizon, came among those asked for; last if not."""

@@ -9,19 +9,20 @@ import numpy as np
 from superlearner.crossfit.nuisance import CrossFitting
 from superlearner.crossfit.stacking import Regressand
 from superlearner.data.arrays import Array
-from superlearner.data.censoring import Censored, check_horizon, reverse
-from superlearner.data.curves import after_entry
+from superlearner.data.censoring import Censored
+from superlearner.data.curves import after_entry, by_cause
+from superlearner.data.follow_up import check_horizon, reverse
 from superlearner.data.outcome import BINARY, CONTINUOUS, Outcome
 from superlearner.data.record import Data
 from superlearner.measures.base import AtHorizon, Measure
-from superlearner.targets.base import Scoring, Target
+from superlearner.targets.base import Reweighting, Scoring, Target
 from superlearner.targets.nuisance_curves import NuisanceCurves
 
 
 def settle_horizons(measures: dict[str, Measure], data: Data) -> dict[str, Measure]:
     """The measures with a horizon each, checked against the follow-up."""
     y = data.outcome.values[data.weight > 0]
-    events = y["time"][y["event"] > 0]
+    events = y["time"][y["event"] == 1]
     if not len(events):
         raise ValueError("No row with an event is observed and has weight. Check the weights.")
     last = events[events <= reverse(y)["time"].max()].max(initial=0)
@@ -56,14 +57,14 @@ def split_by_horizon(
 
 
 class CensoredTarget(Target):
-    """One summary of the survival curve up to one horizon, such as the risk by then."""
+    """One summary of the event's curve up to one horizon, such as the risk by then."""
 
     def __init__(
         self, fitting: CrossFitting, measures: dict[str, Any], curves: NuisanceCurves
     ) -> None:
         super().__init__(fitting, measures)
         self._curves, self._first = curves, next(iter(measures.values()))
-        self._pseudo_outcomes = curves.out_of_fold  # Before the report, which looks at them.
+        self._completed = curves.out_of_fold  # Before the report, which looks at them.
         self.notes, self.warnings = curves.report()
         self.learner_warnings, self.learners = curves.learner_warnings, curves.learners
         self.label = f": {self._first.target} by {curves.horizon:g}"
@@ -72,39 +73,47 @@ class CensoredTarget(Target):
         """A fold's model is trained on pseudo-outcomes from the curves that never saw that fold."""
         data, curves, is_risk = self.fitting.data, self._curves, self._first.target == "risk"
         live, by_fold = np.flatnonzero(data.weight), np.zeros((len(self.fitting.splits), len(data)))
+        weights = []
         for k, values in enumerate(by_fold):
-            values[live] = self._first.summary(curves.pseudo_outcomes(k, live), curves.grid)
+            completed = curves.complete(k, live)
+            values[live] = self._first.summary(completed.curves, curves.grid)
+            if completed.factor is not None:
+                weights.append(data.weight.copy())
+                weights[k][live] *= completed.factor / completed.factor.mean()
         family = replace(CONTINUOUS, bounds=(0.0, 1.0 if is_risk else curves.horizon))
         if not curves.is_needed:
             return Regressand(BINARY if is_risk else family, by_fold[0], data.weight)
-        return Regressand(family, by_fold[0], data.weight, list(by_fold))
+        return Regressand(family, by_fold[0], data.weight, list(by_fold), weights or None)
 
     def scorings(self) -> list[Scoring]:
-        grid = self._curves.grid
+        grid, (curves, factor, tilt, expected) = self._curves.grid, self._completed
         keys: dict[str, Hashable] = {"horizon": self._curves.horizon}
         measures: dict[str, Any] = self.measures
         scorings = []
         for label, measure in measures.items():
-            y, family = measure.outcome(self._pseudo_outcomes, grid)
-            scorings.append(Scoring(label, measure, y, family, keys, measure.sign))
+            (y, family), reweighting = measure.outcome(curves, grid), None
+            if factor is not None and tilt is not None:
+                reweighting = Reweighting(factor, tilt, measure.outcome(expected, grid)[0])
+            scorings.append(Scoring(label, measure, y, family, keys, measure.sign, reweighting))
         return scorings
 
     def summarise(self, rows: Array, predictions: Array | Callable[[Array], Array]) -> Array:
         """``predictions`` are curves on the outcome's own grid, or a function of the times."""
         outcome, grid = self.fitting.data.outcome, self._curves.grid
-        assert outcome.family.grid is not None
+        own = outcome.family.grid
+        assert own is not None
         if callable(predictions):
             curves = predictions(grid.times)
         else:
-            curves = outcome.family.grid.interpolate(predictions, grid.times)
-        return self._first.summary(after_entry(curves, outcome.values[rows], grid), grid)
+            curves = own.interpolate(by_cause(predictions, own), grid.times)
+        curves = after_entry(curves.reshape(len(rows), -1), outcome.values[rows], grid)
+        return self._first.summary(curves[:, : len(grid)], grid)
 
 
 def censored_targets(
-    fitting: CrossFitting, measures: dict[str, Any], learners: tuple[Any, Any]
+    fitting: CrossFitting, measures: dict[str, Any], curves: NuisanceCurves
 ) -> list[Target]:
-    """The targets of one horizon, which share the event and censoring ``learners``' curves."""
-    curves = NuisanceCurves(fitting, next(iter(measures.values())).horizon, *learners)
+    """The targets of one horizon, which share its ``curves``."""
     summaries: dict[str, dict[str, Any]] = {}
     for label, measure in measures.items():
         summaries.setdefault(measure.target, {})[label] = measure

@@ -1,10 +1,15 @@
 """Which targets an outcome and its measures call for. Their users need not ask for its kind."""
 
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from superlearner.crossfit.nuisance import CrossFitting
+from superlearner.data.arrays import Array
 from superlearner.data.censoring import Censored
+from superlearner.data.follow_up import has_delayed_entry
 from superlearner.data.outcome import Outcome
 from superlearner.data.record import Data
 from superlearner.learners.survival.libraries import predicts_curves
@@ -16,17 +21,24 @@ from superlearner.measures.survival import CIndex, IntegratedBrier
 from superlearner.measures.treatment import AverageValue
 from superlearner.targets.base import Target
 from superlearner.targets.censored import censored_targets, settle_horizons, split_by_horizon
+from superlearner.targets.nuisance_curves import NuisanceCurves
 from superlearner.targets.treatment import Arms, Treatment, TreatmentTarget
+from superlearner.targets.truncation import UntruncatedCurves, require_identified
 
 
 @dataclass(frozen=True)
 class Nuisance:
-    """What pseudo-outcomes are built with: a library or ensemble for each model, or None."""
+    """What pseudo-outcomes are built with: a library or ensemble for each model, or None.
+
+    With delayed entry, they are for the population before it if it ``undoes_truncation``, and
+    otherwise for each row from its own entry.
+    """
 
     event_learner: Any = None
     censoring_learner: Any = None
     outcome_learner: Any = None
     treatment: Treatment | None = None
+    undoes_truncation: bool = False
 
 
 def divide(
@@ -35,14 +47,50 @@ def divide(
     """The measures with their defaults settled, and the parts that are analysed apart."""
     if not isinstance(data.outcome, Censored):
         return measures, [(data.outcome, measures)]
+    data.outcome.require_event("An analysis of competing risks")
+    data.outcome.require_enough(data.weight > 0)
+    measures = settle_horizons(measures, data)
+    return measures, split_by_horizon(data, measures)
+
+
+def _is_truncated(data: Data) -> bool:
+    outcome = data.outcome
+    return isinstance(outcome, Censored) and has_delayed_entry(outcome.values[data.weight > 0])
+
+
+def require_scorable_from_entry(data: Data, measures: dict[str, Measure]) -> None:
     briers = all(isinstance(one, Brier | IntegratedBrier) for one in measures.values())
-    if (data.outcome.values["entry"] > 0).any() and not briers:
+    if _is_truncated(data) and not briers:
         raise ValueError(
             "With delayed entry, rows are at risk for different spans and cannot be ranked. "
             "Use measure='integrated_brier' or 'brier', which score each row from its entry."
         )
-    measures = settle_horizons(measures, data)
-    return measures, split_by_horizon(data, measures)
+
+
+def require_early_follow_up(data: Data, measures: dict[str, Measure]) -> None:
+    """Refuse delayed entry that leaves the population before it unknown."""
+    if _is_truncated(data):
+        assert isinstance(data.outcome, Censored)
+        require_identified(data, min(horizons_of(measures)), data.outcome.landmark)
+
+
+def beyond_landmark(data: Data, landmark: float | None) -> tuple[Data, Array]:
+    """The data given that a time was reached without an event, and the rows that show it."""
+    if landmark is None:
+        return data, np.ones(len(data), bool)
+    if not isinstance(data.outcome, Censored):
+        raise ValueError(
+            f"landmark is for a censored outcome, not a {data.outcome.family.kind} one. Pass "
+            "censored(time, event) as y, or leave it out."
+        )
+    y = data.outcome.values
+    last = y["time"][y["event"] == 1].max()
+    if not isinstance(landmark, Real) or not 0 <= landmark < last:
+        raise ValueError(
+            f"landmark must be a time from 0 to below the last event, {last:g}, not {landmark!r}."
+        )
+    outcome, is_reached = data.outcome.beyond(float(landmark))
+    return replace(data, outcome=outcome), is_reached
 
 
 def make_targets(
@@ -50,9 +98,13 @@ def make_targets(
 ) -> list[Target]:
     """The targets of one of the parts that :func:`divide` gives."""
     if isinstance(fitting.data.outcome, Censored):
-        return censored_targets(
-            fitting, measures, (nuisance.event_learner, nuisance.censoring_learner)
-        )
+        kind = NuisanceCurves
+        if nuisance.undoes_truncation and _is_truncated(fitting.data):
+            require_early_follow_up(fitting.data, measures)
+            kind = UntruncatedCurves
+        (horizon,) = horizons_of(measures)
+        curves = kind(fitting, horizon, nuisance.event_learner, nuisance.censoring_learner)
+        return censored_targets(fitting, measures, curves)
     rules = {label: one for label, one in measures.items() if isinstance(one, AverageValue)}
     plain = {label: one for label, one in measures.items() if label not in rules}
     targets = [Target(fitting, plain)] if plain else []
@@ -100,11 +152,6 @@ def require_regressands(data: Data, measures: dict[str, Measure], nuisance: Nuis
                 f"Survival learners are for a censored outcome, but {data.outcome.name} is "
                 f"{data.outcome.family.kind}. Pass censored(time, event) as y, or leave them out."
             )
-    elif (data.outcome.values["entry"] > 0).any():
-        raise ValueError(
-            "Importance does not allow for delayed entry. Analyse the rows at risk at a common "
-            "landmark time, measuring time from there."
-        )
     elif any(isinstance(measure, IntegratedBrier) for measure in measures.values()):
         raise ValueError(
             "The integrated Brier score is for benchmark. Use Brier(horizon=[...]) at several "

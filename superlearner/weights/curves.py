@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from superlearner.data.arrays import Array
-from superlearner.data.censoring import thinned
-from superlearner.data.curves import after_entry, marginal_curves, pseudo_outcome_function
+from superlearner.data.curves import after_entry, marginal_curves
+from superlearner.data.follow_up import thinned
+from superlearner.data.pseudo_outcomes import pseudo_outcome_function
 from superlearner.weights.base import Stack, Weighting, later_copies
 from superlearner.weights.simplex import minimise
 
@@ -18,7 +19,7 @@ _MOST_ROWS = 10_000
 
 @dataclass(frozen=True)
 class CurveBrier(Weighting):
-    """The Brier score averaged over the grid, with doubly robust pseudo-outcomes.
+    """The Brier score averaged over the grid and any causes, with doubly robust pseudo-outcomes.
 
     Rows are weighted by the Kaplan-Meier probability of being followed, and the ensemble's own
     curves stand in for what censoring hides. The weights are then right if censoring is unrelated
@@ -33,7 +34,8 @@ class CurveBrier(Weighting):
         """The way from the rows' survival curves, by default Kaplan-Meier's, to their outcomes."""
         grid = self.family.grid
         assert grid is not None
-        marginal, followed = (after_entry(c, y, grid) for c in marginal_curves(y, weight, grid))
+        curves = marginal_curves(y, weight, grid, self.family.n_causes)
+        marginal, followed = (after_entry(own, y, grid) for own in curves)
         complete = pseudo_outcome_function(y, grid, np.maximum(followed, _LEAST_FOLLOWED))
         return lambda survival: complete(marginal if survival is None else survival)
 

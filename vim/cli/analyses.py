@@ -17,12 +17,14 @@ from vim.inputs.times import read_periods, read_times
 from vim.results.report import legible
 from vim.results.result import Result
 
+_SAME_NAME = ("landmark", "cv", "repeats", "inference", "cache")
+
 
 def run(analysis: str, given: Given, *own: str) -> None:
     """Call ``vim``'s function of that name; ``own`` are options that only it takes."""
     _check(given)
     inputs = read_inputs(given)
-    arguments = {name: given[name] for name in (*own, "cv", "repeats", "inference", "cache")} | {
+    arguments = {name: given[name] for name in (*own, *_SAME_NAME)} | {
         "features": read_features(inputs, given),
         "baseline": read_baseline(inputs, given["baseline"]),
         "measure": read_measures(inputs, given),

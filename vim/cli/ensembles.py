@@ -10,7 +10,15 @@ import pandas as pd
 
 import superlearner
 from superlearner import load
-from superlearner.engine import PICKLE_SUFFIXES, SuperLearner, Table, replacing
+from superlearner.engine import (
+    PICKLE_SUFFIXES,
+    Array,
+    SuperLearner,
+    Table,
+    label_of,
+    number,
+    replacing,
+)
 from vim.cli import outputs
 from vim.cli.cluster import workers
 from vim.cli.files.source import Source
@@ -100,11 +108,39 @@ def read_features(model: Any, source: Source, given: Given) -> tuple[Table, pd.D
     return replace(Table.of(columns.items(), frame.shape, schema), frame=frame), frame
 
 
+def _reached(source: Source, given: Given) -> Any:
+    if (text := given["given"]) is None:
+        return None
+    if (time := number(text)) is not None:
+        return time
+    name = source.find(text)
+    return read_columns(source, [name], read_rules(source, given, numeric=[name]))[name].numbers()
+
+
+def _lifetimes(model: Any, X: Table, reached: Any, given: Given) -> dict[str, Array]:
+    lifetimes, times = model.lifetimes(X, reached), sorted(set(given["horizon"]))
+    causes = list(enumerate(map(label_of, model.causes_))) if len(model.causes_) > 1 else []
+    columns = {"risk": lifetimes.risk()}
+    survival, incidence = lifetimes.survival(times), lifetimes.incidence(times)
+    for j, time in enumerate(times):
+        columns[f"survival_{time:g}"] = survival[:, j]
+        columns |= {f"incidence_{cause}_{time:g}": incidence[:, k, j] for k, cause in causes}
+    for time in times if given["restricted_mean"] else ():
+        lost = lifetimes.time_lost(time)
+        columns[f"restricted_mean_{time:g}"] = time - lost.sum(axis=1)
+        columns |= {f"time_lost_{cause}_{time:g}": lost[:, k] for k, cause in causes}
+    return columns | ({"median": lifetimes.median()} if given["median"] else {})
+
+
 def predict(given: Given) -> None:
     outputs.check_outputs(given)
     model = load_model(given["model"], given["trust"])
-    if given["horizon"] and not hasattr(model, "predict_survival"):
-        raise ValueError("--horizon is for an ensemble fitted with --event; leave it out.")
+    for name in ("horizon", "median", "restricted_mean", "given"):
+        if given[name] and not hasattr(model, "predict_survival"):
+            flag = name.replace("_", "-")
+            raise ValueError(f"--{flag} is for an ensemble fitted with --event; leave it out.")
+    if given["restricted_mean"] and not given["horizon"]:
+        raise click.UsageError("--restricted-mean runs up to a time, so name one with --horizon.")
     source = open_file(given, model.schema_.names[0], model.schema_.encoding)
     X, frame = read_features(model, source, given)
     say(*summarize(source, frame))
@@ -114,12 +150,10 @@ def predict(given: Given) -> None:
         probabilities = model.predict_proba(X)
         table["prediction"] = model.classes_[probabilities.argmax(axis=1)]
         table[[f"probability_{c}" for c in model.classes_]] = probabilities
+    elif hasattr(model, "predict_survival"):
+        table = table.assign(**_lifetimes(model, X, _reached(source, given), given))
     else:
         table["prediction"] = model.predict(X)
-    if hasattr(model, "predict_survival"):
-        table = table.rename(columns={"prediction": "risk"})
-        if times := sorted(set(given["horizon"])):
-            table[[f"survival_{time:g}" for time in times]] = model.predict_survival(X, times)
     for place, name in enumerate(source.select(given["keep"]), 1):
         cells = source.columns[name].tolist()  # As typed, so that 007 stays 007.
         table.insert(place, f"{name}_in_file" if name in table else name, cells)

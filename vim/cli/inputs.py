@@ -27,14 +27,15 @@ from vim.cli.options import Given
 from vim.cli.reading import as_frame, open_file, read_columns, read_rules
 
 # A column with one of these parts to play is not a feature.
-_ROLES = ("outcome", "event", "clusters", "weights", "time", "observed", "probability")
+_OUTCOME = ("outcome", "event", "cause", "entry")
+_ROLES = (*_OUTCOME, "clusters", "weights", "time", "observed", "probability")
 
 
 @dataclass(frozen=True)
 class Inputs:
     """What was read. ``outcome`` is None where it is censored.
 
-    ``positive`` is the event of a binary outcome, if the options or the file's codes name it.
+    ``positive`` is the event or the cause, if the options or the file's codes name it.
     """
 
     source: Source
@@ -98,8 +99,8 @@ def read_inputs(given: Given, opened: Opened | None = None) -> Inputs:
     design = source.select([*given.get("strata", ()), *given.get("auxiliary", ())])
     by = [source.find(given["by"])] if given.get("by") else []
 
-    measured = "event" in roles or given["outcome_type"] in ("continuous", "count")
-    amounts = ["weights", "probability", "time", "outcome" if measured else None]
+    measured = is_censored(given) or given["outcome_type"] in ("continuous", "count")
+    amounts = ["weights", "probability", "time", "entry", "outcome" if measured else None]
     clusters = [roles["clusters"]] if "clusters" in roles else []
     numeric = [name for role, name in roles.items() if role in amounts]
     numeric += features if opened else []
@@ -117,11 +118,9 @@ def read_inputs(given: Given, opened: Opened | None = None) -> Inputs:
     say(*summary)
 
     y, outcome, positive = frame[roles["outcome"]], None, None
-    if "event" in roles:
-        marks = frame[roles["event"]]
-        events = read_flags(marks, _positive(marks, source, given), "--positive")
-        y = superlearner.censored(y, events)
-        summary.append(f"The outcome is censored, with {np.sum(events == 1):,} events.")
+    if is_censored(given):
+        y, positive = _censored(frame, roles, source, given)
+        summary.append(f"The outcome is censored, with {_count_events(y)}.")
     else:
         positive = _positive(y, source, given)
         kind = given["outcome_type"] or (None if positive is None else "binary")
@@ -135,18 +134,55 @@ def read_inputs(given: Given, opened: Opened | None = None) -> Inputs:
     return Inputs(source, frame, formats, roles, X, y, outcome, positive, summary, subgroups)
 
 
+def is_censored(given: Given) -> bool:
+    return given["event"] is not None or given["cause"] is not None
+
+
+def _censored(
+    frame: pd.DataFrame, roles: dict[str, str], source: Source, given: Given
+) -> tuple[Any, Any]:
+    """The outcome, and any cause that is named."""
+    time, entry = (frame[roles[role]] if role in roles else None for role in ("outcome", "entry"))
+    if "cause" in roles:
+        marks, text = frame[roles["cause"]], given["censored"]
+        none = source.value_labels.get(marks.name, {}).get(0, 0) if text is None else text
+        none = None if text == "none" and text not in _classes(marks) else none
+        return superlearner.competing(time, marks, entry, censored=none), given["positive"]
+    marks = frame[roles["event"]]
+    if len(classes := _classes(marks)) > 2:
+        raise ValueError(
+            f"Column {marks.name!r} must say yes or no, but holds {listed(classes)}; if those are "
+            "competing risks, name it with --cause in place of --event."
+        )
+    events = read_flags(marks, _positive(marks, source, given), "--positive")
+    return superlearner.censored(time, events, entry), None
+
+
+def _count_events(y: Any) -> str:
+    if "cause" not in y.dtype.names:
+        return f"{y['event'].sum():,} events"
+    counts = zip(*np.unique(y["cause"][y["event"]], return_counts=True), strict=True)
+    return ", ".join(f"{count:,} events of cause {label_of(cause)}" for cause, count in counts)
+
+
 def outcome_name(given: Given) -> str:
     outcome, time = given["outcome"], given.get("follow_up")
-    if (outcome is None) == (time is None) or (time is not None and given["event"] is None):
+    if (outcome is None) == (time is None) or (time is not None and not is_censored(given)):
         raise click.UsageError("Name what to predict with --outcome, or with --time and --event.")
-    if given["event"] is not None and given["outcome_type"] is not None:
+    if given["event"] is not None and given["cause"] is not None:
+        raise click.UsageError("--cause takes the place of --event, so give only one.")
+    if given["censored"] is not None and given["cause"] is None:
+        raise click.UsageError("--censored is a value of --cause, so name that column too.")
+    if given["entry"] is not None and not is_censored(given):
+        raise click.UsageError("--entry is for a censored outcome, so name --time and --event.")
+    if is_censored(given) and given["outcome_type"] is not None:
         raise click.UsageError("--event makes the outcome censored, so leave out --outcome-type.")
     return str(time if outcome is None else outcome)
 
 
 def _complete(frame: pd.DataFrame, source: Source, roles: dict[str, str], drop: bool) -> Any:
     """The rows to analyse, in which every column with a role has a value."""
-    outcomes = [name for role, name in roles.items() if role in ("outcome", "event")]
+    outcomes = [name for role, name in roles.items() if role in _OUTCOME]
     absent = frame[outcomes].isna().any(axis=1)
     if absent.all():
         raise ValueError(
@@ -160,7 +196,7 @@ def _complete(frame: pd.DataFrame, source: Source, roles: dict[str, str], drop: 
         frame = frame[~absent]
     for role, name in roles.items():
         lines = frame.index[frame[name].isna()]
-        by_design = "observed" in roles and role in ("outcome", "event", "probability")
+        by_design = "observed" in roles and role in (*_OUTCOME, "probability")
         if len(lines) and not by_design:
             other = (
                 ", or leave those rows out with --drop-missing-outcome" if name in outcomes else ""

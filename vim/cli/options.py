@@ -66,8 +66,13 @@ OUTCOME = (
         type=Choice(["continuous", "count", "binary", "multiclass"]),
         help="By default two values are binary, more numbers continuous, other text multiclass.",
     ),
-    option("--positive", metavar="VALUE", help="The event, unless it is 1, true or yes."),
+    option(
+        "--positive", metavar="VALUE", help="The event, unless it is 1, true or yes; or the cause."
+    ),
     column("--event", "For a censored outcome: whether follow-up ended in the event."),
+    column("--cause", "For competing risks, in place of --event: how follow-up ended."),
+    option("--censored", metavar="VALUE", help="The --cause that means no event, unless it is 0."),
+    column("--entry", "For a censored outcome: when follow-up began, if later than time 0."),
     column("--clusters", "Rows that share a value, such as one person's, are not independent."),
     column("--weights", "Sampling weights."),
     option("--drop-missing-outcome", is_flag=True, help="Leave out rows that have no outcome."),
@@ -96,6 +101,7 @@ QUESTION = (
     ),
     measure,
     horizon,
+    option("--landmark", type=float, help="Analyse those who reach this time without an event."),
     by,
     column("--observed", "Two-phase sampling: whether the row was measured in full."),
     column("--probability", "Two-phase sampling: each row's known probability of that."),
@@ -103,6 +109,11 @@ QUESTION = (
     columns("--auxiliary", "Two-phase sampling: columns known for every row."),
     option("--inference", type=Choice(["guarded", "split", "paired"]), help="Default: guarded."),
     option("--repeats", type=int, help="Draws of the folds; by default from 1 to 4, as needed."),
+)
+LIFETIMES = (
+    option("--median", is_flag=True, help="Add the median time to the event."),
+    option("--restricted-mean", is_flag=True, help="Add the mean time up to each --horizon."),
+    option("--given", metavar="TIME", help="A time already reached: a number, or a column."),
 )
 max_subsets = option("--max-subsets", type=int, help="The most subsets to fit for Shapley values.")
 TIMES = (

@@ -18,6 +18,7 @@ class _Side:
     sample: Sample
     rows: Array
     augmentation: Augmentation | None
+    expected: Sample | None  # Fitted outcomes, where the weights are estimated too.
 
 
 def _augmentation(data: Data, scored: Array, inside: Array | bool) -> Augmentation | None:
@@ -48,16 +49,19 @@ class Scorer:
         self.rows, self.fold = rows, fold = rows[part.positions], fold[part.positions]
         self.measure: Measure = scoring.measure
         self._units, self._unit_count = data.units, int(data.units.max()) + 1
-        y, weight = scoring.y[rows], data.weight[rows]
+        reweighting = scoring.reweighting
+        weight = data.weight[rows] * (1 if reweighting is None else reweighting.factor[rows])
         # How often the average row is repeated. Copies are no more evidence.
         self.copies = 1.0 if data.copies is None else len(rows) / len(np.unique(data.copies[rows]))
         halves = [None] if half is None else [np.flatnonzero(half[rows] == h) for h in (0, 1)]
         self._sides = [
             _Side(
                 own,
-                Sample.of(y, weight, fold, scoring.family, own),
+                Sample.of(scoring.y[rows], weight, fold, scoring.family, own),
                 rows if own is None else rows[own],
                 _augmentation(data, rows, half is None or half == h),
+                reweighting
+                and Sample.of(reweighting.expected[rows], weight, fold, scoring.family, own),
             )
             for h, own in enumerate(halves)
         ]
@@ -96,12 +100,20 @@ class Scorer:
                     f"The measure {self.scoring.label} must give a finite value and a contribution "
                     f"for each row, but gave {estimate.value}. Check its definition."
                 )
+            if side.expected is not None:
+                estimate += self._weighting_error(side, side.expected, prediction)
             units = self._units[side.rows]
             if side.augmentation is not None:
                 estimate = side.augmentation(estimate.by_unit(side.rows, len(self._units)))
                 units = self._units
             estimates.append(estimate.by_unit(units, self._unit_count))
         return estimates[0], estimates[-1]
+
+    def _weighting_error(self, side: _Side, expected: Sample, prediction: Array) -> Estimate:
+        assert self.scoring.reweighting is not None
+        fitted = self.measure.evaluate(expected, self._own(side, prediction))
+        terms = fitted.contributions * self.scoring.reweighting.tilt[side.rows]
+        return Estimate(float(terms.sum()), terms - expected.mass * terms.sum())
 
     def regret(
         self, mean: Array, prediction: Array, positions: Array | None = None

@@ -24,6 +24,7 @@ class Options:
     sample_weight: Any = None
     sampling: TwoPhase | None = None
     by: Any = None
+    landmark: float | None = None
     event_learner: Any = None
     censoring_learner: Any = None
     cv: Any = 5
@@ -80,4 +81,5 @@ class Options:
             event = learner if event is None else event
             censoring = learner.censoring_learners if censoring is None else censoring
             learner = None
-        return Nuisance(event, censoring, "default" if learner is None else learner)
+        learner = "default" if learner is None else learner
+        return Nuisance(event, censoring, learner, undoes_truncation=True)

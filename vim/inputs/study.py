@@ -22,12 +22,15 @@ from superlearner.engine import (
     as_pandas,
     as_seed,
     at_each_horizon,
+    beyond_landmark,
     divide,
+    is_censored,
     make_targets,
     read_data,
     read_measures,
     read_subgroups,
     read_treatment,
+    require_early_follow_up,
     require_event,
     require_regressands,
     take_treatment,
@@ -145,8 +148,8 @@ def read_study(X: Any, y: Any, options: Options, time: Any = None) -> Study:
         len(X) if isinstance(X, list | tuple) else (*np.shape(X), 0)[0], X, *given.values()
     )
     observed = None if options.sampling is None else read_observed(given["observed"], rows)
-    data = _read_data(X, given, options, observed)
-    live = (data.weight > 0) & (True if observed is None else observed)
+    data, reached = beyond_landmark(_read_data(X, given, options, observed), options.landmark)
+    live = (data.weight > 0) & reached & (True if observed is None else observed)
     measures = read_measures(options.measure, data.outcome.family)
     require_event(measures, data.outcome)
     require_regressands(data, measures, options.nuisance)
@@ -162,6 +165,9 @@ def read_study(X: Any, y: Any, options: Options, time: Any = None) -> Study:
             columns = [*outcome_columns(part.outcome), *others]
             known = phase_one(part, observed, strata, design.auxiliary, columns, rows)
             parts[place] = weigh(part, given["probability"], known, rows, seed, runtime), own
+    # Those who did not reach the landmark still count in the design of a two-phase sample.
+    parts = [(replace(part, weight=part.weight * reached), own) for part, own in parts]
+    require_early_follow_up(parts[0][0], measures)
     periods = [Period(np.arange(len(data)))]
     subgroups = None if options.by is None else read_subgroups(options.by, whole, rows)
     return Study(
@@ -174,7 +180,7 @@ def _read_data(X: Any, given: dict[str, Any], options: Options, observed: Array 
     regressor = learner if isinstance(learner, SuperLearnerRegressor) else None
     if kind is None and regressor is not None and regressor.kind == "count":
         kind = "count"
-    if kind is None:
+    if kind is None and not is_censored(given["y"]):
         classes = options.positive is not None or isinstance(learner, SuperLearnerClassifier)
         kind = "classes" if classes else None
     data = read_data(

@@ -91,6 +91,7 @@ def conclude(
         "sample": words[0],
         "question": words[1],
         "outcome": study.data.outcome.family.kind,
+        "competing": study.data.outcome.family.n_causes > 1,
         "clustered": study.data.clusters is not None,
         "weighted": study.options.sample_weight is not None,
         "two_phase": isinstance(study.data, Sampled),
@@ -156,7 +157,9 @@ def _description(study: Study, question: Question, scales: dict[str, Scale]) -> 
     *titles, last = (lead * is_loss(own) + published_title(own) for own, _ in scales.values())
     measures = f"{', '.join(titles)} and {last}" if titles else last
     by = f", within {study.subgroups.in_words}" if study.subgroups else ""
+    landmark = study.options.landmark
+    reached = "" if landmark is None else f" followed past time {landmark:g}"
     return [
-        f"{data.describe_rows()}, {data.outcome.describe(live)}",
+        f"{data.describe_rows()}{reached}, {data.outcome.describe(live)}",
         f"{measures} {question.wording}{by}",
     ]

@@ -99,6 +99,16 @@ def _design(result: Estimates) -> list[str]:
             "allowed for by doubly robust one-step estimators, from cross-fitted event and "
             "censoring curves (Wolock, Gilbert, Simon and Carone, 2023)."
         )
+    if settings.get("competing"):
+        found.append(
+            "The outcome was one cause of competing risks: whoever first had another cause was a "
+            "non-case, and lost no time to it."
+        )
+    if "entry curve" in settings.get("other_learners", {}):
+        found.append(
+            "Estimates are for the population before delayed entry, which was taken to be "
+            "independent of the event time given all the features, and to precede any censoring."
+        )
     if settings["treatment_rule"]:
         found.append(
             "The value of each treatment rule was estimated by augmented inverse probability "

@@ -8,8 +8,8 @@ from scipy.special import logit
 from sklearn.base import BaseEstimator
 
 from superlearner.data.arrays import Array, Columns, blocks
-from superlearner.data.censoring import thinned
 from superlearner.data.curves import kaplan_meier
+from superlearner.data.follow_up import thinned
 from superlearner.data.grid import Grid
 from superlearner.data.outcome import BINARY
 from superlearner.data.table import Table

@@ -11,6 +11,7 @@ from superlearner.learners.boosting import Boosting
 from superlearner.learners.libraries import Library, library, read_library
 from superlearner.learners.outside.learner import Outside
 from superlearner.learners.screeners import Screened, Screener
+from superlearner.learners.survival.causes import CauseSpecific
 from superlearner.learners.survival.cohort import KaplanMeier, SurvivalLearner, log_rank
 from superlearner.learners.survival.hazard import Hazard
 from superlearner.learners.survival.outside import OutsideSurvival
@@ -53,9 +54,10 @@ def survival_library(preset: str = "default") -> Library:
     return learners
 
 
-def read_survival_library(learners: Any) -> Library:
+def read_survival_library(learners: Any, causes: int = 1) -> Library:
     given = survival_library(learners) if isinstance(learners, str) else read_library(learners)
-    return {name: _adapted(learner) for name, learner in given.items()}
+    adapted = {name: _adapted(learner) for name, learner in given.items()}
+    return adapted if causes == 1 else {name: CauseSpecific(one) for name, one in adapted.items()}
 
 
 def predicts_curves(learners: Any) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import is_regressor
 
 from superlearner.data.arrays import Array, Columns
-from superlearner.data.rows import censored
+from superlearner.data.events import censored
 from superlearner.data.table import Table, read_table
 from superlearner.learners.base import Model
 from superlearner.learners.outside.learner import Outside, fit_outside
