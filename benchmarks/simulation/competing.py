@@ -21,7 +21,7 @@ from superlearner.measures import AUC, Brier, RestrictedMSE
 HORIZON = 1.0
 FEATURES = {"x0": [0], "x2": [2], "x3": [3]}
 # Each design's competing hazard, and the latest entry of a typical row.
-DESIGNS = {"competing": (0.5, 0.0), "truncated": (0.0, 1.9), "both": (0.5, 0.9)}
+DESIGNS = {"competing": (0.5, 0.0), "truncated": (0.0, 2.0), "both": (0.5, 0.9)}
 
 
 def _hazards(X: Array, other: float) -> tuple[Array, Array]:
@@ -64,10 +64,11 @@ def truths(other: float) -> dict[str, float]:
 
 
 def analyse(other: float, latest: float, rng: Generator, n: int) -> pd.DataFrame:
+    measures = (AUC, Brier) if latest else (AUC, Brier, RestrictedMSE)
     table = vim.importance(
         *draw(rng, n, other, latest),
         FEATURES,
-        measure=[measure(horizon=HORIZON) for measure in (AUC, Brier, RestrictedMSE)],
+        measure=[measure(horizon=HORIZON) for measure in measures],
         positive=1,
         random_state=int(rng.integers(2**31)),
         n_jobs=1,
