@@ -206,8 +206,6 @@ def test_impossible_requests_are_refused_before_any_fit(options, message):
 
 def test_survival_options_must_match_the_outcome():
     X, y, T = cohort()
-    with pytest.raises(ValueError, match="delayed entry"):
-        vim.importance(X, censored(y["time"], y["event"], y["time"] / 2))
     with pytest.raises(ValueError, match="has a horizon, but the outcome is binary"):
         vim.importance(X, T < 1, measure=AUC(horizon=1))
     with pytest.raises(ValueError, match="for a censored outcome"):

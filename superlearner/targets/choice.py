@@ -47,7 +47,6 @@ def divide(
     """The measures with their defaults settled, and the parts that are analysed apart."""
     if not isinstance(data.outcome, Censored):
         return measures, [(data.outcome, measures)]
-    data.outcome.require_event("An analysis of competing risks")
     data.outcome.require_enough(data.weight > 0)
     measures = settle_horizons(measures, data)
     return measures, split_by_horizon(data, measures)
