@@ -182,7 +182,8 @@ class SuperLearnerSurvival(SuperLearner):
         times : array-like of shape (n_times,), optional
             By default ``times_``.
         given : float or array-like of shape (n_samples,), optional
-            A time that each row has reached without an event. Times keep their origin.
+            A time that each row has reached without an event. Times keep their origin. A row that
+            by the model could not have reached it gets NaN.
 
         Returns
         -------

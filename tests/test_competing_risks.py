@@ -310,11 +310,13 @@ def test_medians_and_restricted_means_are_those_of_the_curves(is_tied, is_given)
     survival, risk = model.predict_survival(new, times), model.predict_incidence(new, times, 2)
     if is_given:
         reached = np.diag(model.predict_survival(new, given))[:, None]
+        reached = np.where(reached > 1e-12, reached, np.nan)
         earlier = np.diag(model.predict_incidence(new, given, 2))[:, None]
         survival, risk = np.minimum(survival / reached, 1), np.maximum(risk - earlier, 0) / reached
     assert_allclose(model.predict_survival(new, times, given), survival, atol=1e-9)
     assert_allclose(model.predict_incidence(new, times, 2, given), risk, atol=1e-9)
     median = np.where(survival[:, -1] > 0.5, np.inf, times[(survival <= 0.5).argmax(axis=1)])
+    median[np.isnan(survival[:, 0])] = np.nan
     assert 0 < np.isinf(median).sum() < 30
     assert_allclose(model.predict_median(new, given), median, atol=2e-4)
     for horizon in (0.9, 3):

@@ -291,7 +291,7 @@ def test_the_weights_are_those_of_plainly_repeated_least_squares():
     learners = {"km": KaplanMeier(), "cox": Cox(0), "again": Cox(0), "forest": SurvivalForest()}
     model = SuperLearnerSurvival(learners, censoring_learners=None).fit(X, y)
     Z, values = model.oof_predictions_.to_numpy().reshape(300, 4, -1), read_censored(y).values
-    grid = Grid.of(values)
+    grid = Grid.at(model.times_, values)
     followed = np.maximum(marginal_curves(values, np.ones(300), grid)[1], 0.05)
     guess = np.full(4, 0.25)
     for _ in range(3):

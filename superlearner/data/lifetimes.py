@@ -10,6 +10,8 @@ from superlearner.data.curves import by_cause, event_free, given_start
 from superlearner.data.grid import Grid, tied_to
 from superlearner.data.rows import RowReader
 
+_ROUNDING = 1e-12
+
 
 @dataclass(frozen=True)
 class Lifetimes:
@@ -36,7 +38,9 @@ class Lifetimes:
         curves = self.grid.interpolate(self.curves, times)
         if self.reached is None:
             return curves
-        return given_start(curves, self.grid.interpolate(self.curves, self.reached[:, None, None]))
+        start = self.grid.interpolate(self.curves, self.reached[:, None, None])
+        is_possible = event_free(start)[:, None] > _ROUNDING
+        return np.where(is_possible, given_start(curves, start), np.nan)
 
     def survival(self, times: Any) -> Array:
         return event_free(self._at(self.grid.read_times(times)))
@@ -68,9 +72,9 @@ class Lifetimes:
         pieces = (own[..., :-1] for own in self._pieces(self.grid.times[-1]))
         starts, ends = (np.broadcast_to(own, self.curves[:, :1].shape) for own in pieces)
         before, after = (event_free(self._at(own)) for own in (starts, ends))
-        is_past = after <= 0.5 + 1e-12
+        is_past = after <= 0.5 + _ROUNDING
         rows, first = np.arange(len(after)), is_past.argmax(axis=1)
         high, low = before[rows, first], after[rows, first]
         back = (self.grid.spread[first] > 0) * np.maximum(0.5 - low, 0) / (high - low + 1e-300)
         start, end = starts[rows, 0, first], ends[rows, 0, first]
-        return np.where(is_past.any(axis=1), end - np.minimum(back, 1) * (end - start), np.inf)
+        return np.where(low > 0.5 + _ROUNDING, np.inf, end - np.minimum(back, 1) * (end - start))
