@@ -183,7 +183,7 @@ class SuperLearnerSurvival(SuperLearner):
             By default ``times_``.
         given : float or array-like of shape (n_samples,), optional
             A time that each row has reached without an event. Times keep their origin. A row that
-            by the model could not have reached it gets NaN.
+            had under one chance in a million of that gets NaN.
 
         Returns
         -------

@@ -310,7 +310,7 @@ def test_medians_and_restricted_means_are_those_of_the_curves(is_tied, is_given)
     survival, risk = model.predict_survival(new, times), model.predict_incidence(new, times, 2)
     if is_given:
         reached = np.diag(model.predict_survival(new, given))[:, None]
-        reached = np.where(reached > 1e-12, reached, np.nan)
+        reached = np.where(reached > 1e-6, reached, np.nan)
         earlier = np.diag(model.predict_incidence(new, given, 2))[:, None]
         survival, risk = np.minimum(survival / reached, 1), np.maximum(risk - earlier, 0) / reached
     assert_allclose(model.predict_survival(new, times, given), survival, atol=1e-9)

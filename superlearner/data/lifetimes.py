@@ -11,6 +11,7 @@ from superlearner.data.grid import Grid, tied_to
 from superlearner.data.rows import RowReader
 
 _ROUNDING = 1e-12
+_LEAST_REACHED = 1e-6  # Past a less likely time, a curve is mostly rounding.
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Lifetimes:
         if self.reached is None:
             return curves
         start = self.grid.interpolate(self.curves, self.reached[:, None, None])
-        is_possible = event_free(start)[:, None] > _ROUNDING
+        is_possible = event_free(start)[:, None] > _LEAST_REACHED
         return np.where(is_possible, given_start(curves, start), np.nan)
 
     def survival(self, times: Any) -> Array:

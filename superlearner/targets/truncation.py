@@ -53,8 +53,8 @@ class UntruncatedCurves(NuisanceCurves):
         entering = np.hstack([preceding(waiting) - waiting, waiting[:, -1:]]) * stands_for
         factor = entering.sum(axis=1, keepdims=True)
         followed = _under_observation(entering[:, :-1], uncensored)
-        self._count_bounded(k, rows, _is_scarce(followed[:, :times] / factor, survival, least))
-        followed = np.maximum(followed, least * factor)
+        self._count_bounded(k, rows, _is_scarce(followed[:, :times], survival, least))
+        followed = np.maximum(followed, least)
 
         at_risk, failed = grid.locate(y)
         surprise = failed - at_risk * hazards(curves).sum(axis=1)
