@@ -4,7 +4,16 @@ Anything here may change in any release. Nothing else in ``superlearner`` is imp
 """
 
 # ruff: noqa: F401
-from superlearner.assessment.display import SIGNS, as_published, formatted, is_loss, published_title
+from superlearner.assessment.display import (
+    RATES,
+    SIGNS,
+    STRATIFIED,
+    as_published,
+    formatted,
+    is_loss,
+    published_title,
+    shown_df,
+)
 from superlearner.assessment.frozen import Frozen
 from superlearner.assessment.page import (
     closing_sections,
@@ -41,6 +50,8 @@ from superlearner.data.arrays import (
 )
 from superlearner.data.canonical import column_order, key_sample
 from superlearner.data.censoring import is_censored
+from superlearner.data.design import design_notes
+from superlearner.data.exposure import per_exposure
 from superlearner.data.folds import (
     Splits,
     among,
@@ -90,6 +101,7 @@ from superlearner.measures.intervals import (
 )
 from superlearner.measures.losses import Loss
 from superlearner.measures.names import NAMED, Measures, read_measures, require_event
+from superlearner.measures.units import Units
 from superlearner.storage.archive import read_archive, replacing, reporting_damage, write_archive
 from superlearner.storage.codec import Encoding, Record, decode
 from superlearner.storage.models import PICKLE_SUFFIXES

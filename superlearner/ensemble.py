@@ -27,7 +27,7 @@ from superlearner.data.arrays import Array, FilePath, listed, random_stream
 from superlearner.data.folds import Splits, as_seed, make_splits, splits_of, validated_rows
 from superlearner.data.inputs import ColumnNames, Features, Folds, Learners, Seed, Values
 from superlearner.data.outcome import Family
-from superlearner.data.record import Data
+from superlearner.data.record import Data, read_data
 from superlearner.data.rows import RowReader, row_labels
 from superlearner.data.shift import profile, warn_of_shift
 from superlearner.data.table import Schema, Table, read_table
@@ -108,9 +108,29 @@ class SuperLearner(BaseEstimator):
         y: Values,
         sample_weight: Values | None = None,
         groups: Values | None = None,
+        strata: Values | None = None,
+        exposure: Values | None = None,
     ) -> Data:
         """Validate input the way that ``fit`` does."""
+        y, kind = self._outcome(y, exposure is not None)
+        data = read_data(
+            X,
+            y,
+            sample_weight,
+            groups,
+            strata=strata,
+            exposure=exposure,
+            outcome_type=kind,
+            categorical=self.categorical,
+        )
+        return self._settled(data)
+
+    def _outcome(self, y: Any, has_exposure: bool) -> tuple[Any, str]:
+        """The outcome as it should be read, and its kind."""
         raise NotImplementedError
+
+    def _settled(self, data: Data) -> Data:
+        return data
 
     def spec(self, family: Family) -> EnsembleSpec:
         """This ensemble's library, method and folds, for cross-fitting it elsewhere."""
@@ -122,6 +142,9 @@ class SuperLearner(BaseEstimator):
         y: Values,
         sample_weight: Values | None = None,
         groups: Values | None = None,
+        *,
+        strata: Values | None = None,
+        exposure: Values | None = None,
     ) -> Self:
         """Cross-validate the learners, find their weights, and refit those with any.
 
@@ -133,12 +156,16 @@ class SuperLearner(BaseEstimator):
         sample_weight : array-like of shape (n_samples,), optional
         groups : array-like of shape (n_samples,), optional
             Rows with the same label stay in the same fold.
+        strata : array-like of shape (n_samples,), optional
+            A survey's strata. ``groups`` are read within them, and folds spread over them.
+        exposure : array-like of shape (n_samples,), optional
+            The time at risk for each count in ``y``. The learners then model the rate.
 
         Returns
         -------
         self
         """
-        data = self.read(X, y, sample_weight, groups)
+        data = self.read(X, y, sample_weight, groups, strata, exposure)
         spec, runtime = self.spec(data.outcome.family), Runtime(self.n_jobs, self.cache)
         seed = as_seed(self.random_state)
         splits = make_splits(data, self.cv, random_stream(seed))
@@ -221,6 +248,9 @@ class SuperLearner(BaseEstimator):
         y: Values | None = None,
         sample_weight: Values | None = None,
         groups: Values | None = None,
+        *,
+        strata: Values | None = None,
+        exposure: Values | None = None,
     ) -> Self:
         """A copy weighted by another method, without repeating the cross-validation.
 
@@ -230,7 +260,7 @@ class SuperLearner(BaseEstimator):
         Parameters
         ----------
         method : str
-        X, y, sample_weight, groups : optional
+        X, y, sample_weight, groups, strata, exposure : optional
             Those that ``fit`` was given.
 
         Returns
@@ -238,7 +268,7 @@ class SuperLearner(BaseEstimator):
         A fitted ensemble of the same class.
         """
         record = self._record("recombine")
-        data = None if X is None else self.read(X, y, sample_weight, groups)
+        data = None if X is None else self.read(X, y, sample_weight, groups, strata, exposure)
         if data is not None and not (
             len(data) == record.count
             and pd.Index(data.table.schema.names).equals(pd.Index(self._schema.names))

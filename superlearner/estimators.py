@@ -8,15 +8,18 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from superlearner.data.arrays import Array, FilePath
+from superlearner.data.exposure import read_exposure
 from superlearner.data.folds import leaves_one_out, require_spread
 from superlearner.data.inputs import ColumnNames, Features, Folds, Learners, Seed, Values
 from superlearner.data.outcome import class_probabilities
 from superlearner.data.reading.containers import as_pandas
-from superlearner.data.record import Data, read_data
+from superlearner.data.record import Data
+from superlearner.data.rows import RowReader
 from superlearner.ensemble import SuperLearner
 from superlearner.storage.models import load_model
 from superlearner.storage.schema import stored_ensemble
@@ -59,6 +62,8 @@ class SuperLearnerRegressor(RegressorMixin, SuperLearner):
     failures_ : dict
         The cause of each learner's failure.
     oof_predictions_ : DataFrame of shape (n_samples, n_learners)
+    has_exposure_ : bool
+        Whether it was fitted with an exposure. Its learners' predictions and risks are then rates'.
     n_copies_ : int
         How many rows are copies of others, as in a resampled table. Folds keep them together.
 
@@ -92,26 +97,15 @@ class SuperLearnerRegressor(RegressorMixin, SuperLearner):
         self.outcome_type = outcome_type
         self.bounds = bounds
 
-    def read(
-        self,
-        X: Features,
-        y: Values,
-        sample_weight: Values | None = None,
-        groups: Values | None = None,
-    ) -> Data:
+    def _outcome(self, y: Any, has_exposure: bool) -> tuple[Any, str]:
         if self.outcome_type not in ("continuous", "count"):
             raise ValueError(
                 f"outcome_type must be 'continuous' or 'count', not {self.outcome_type!r}. "
                 "For classes, use SuperLearnerClassifier."
             )
-        data = read_data(
-            X,
-            _one_column(y),
-            sample_weight,
-            groups,
-            outcome_type=self.kind,
-            categorical=self.categorical,
-        )
+        return _one_column(y), "count" if has_exposure else self.kind
+
+    def _settled(self, data: Data) -> Data:
         return (
             data if self.bounds is None else replace(data, outcome=data.outcome.within(self.bounds))
         )
@@ -121,25 +115,46 @@ class SuperLearnerRegressor(RegressorMixin, SuperLearner):
         """The kind of outcome that the settings imply."""
         return "count" if self.method == "poisson" else self.outcome_type
 
-    def predict(self, X: Features) -> Array:
-        """Predicted means.
+    @property
+    def has_exposure_(self) -> bool:
+        check_is_fitted(self)
+        return self._fitted.method.family.exposure is not None
+
+    def predict(self, X: Features, exposure: Values | None = None) -> Array:
+        """Predicted means. A model that was fitted with an exposure gives rates, unless told one.
 
         Parameters
         ----------
         X : data frame, array or sparse matrix of shape (n_samples, n_features)
+        exposure : float or array-like of shape (n_samples,), optional
+            The time at risk, in the unit of ``fit``, over which to expect the counts.
 
         Returns
         -------
         ndarray of shape (n_samples,)
         """
-        return self._predict(X)[:, 0]
+        if exposure is not None and not self.has_exposure_:
+            raise ValueError("This model was fitted without an exposure. Refit it with one.")
+        means = self._predict(X)[:, 0]
+        if exposure is None:
+            return means
+        rows = RowReader.like(len(means), X)
+        return means * read_exposure(
+            exposure if np.ndim(exposure) else [exposure] * len(means), rows
+        )
 
-    def score(self, X: Features, y: Values, sample_weight: Values | None = None) -> float:
+    def score(
+        self,
+        X: Features,
+        y: Values,
+        sample_weight: Values | None = None,
+        exposure: Values | None = None,
+    ) -> float:
         """R² of the predictions.
 
         Parameters
         ----------
-        X, y, sample_weight
+        X, y, sample_weight, exposure
             As for ``fit``.
 
         Returns
@@ -147,7 +162,9 @@ class SuperLearnerRegressor(RegressorMixin, SuperLearner):
         float
         """
         self._check_rows(X, y, sample_weight)
-        return super().score(X, y, sample_weight)
+        if exposure is None and self.has_exposure_:
+            raise ValueError("This model predicts rates, so give the rows' exposure= too.")
+        return float(r2_score(y, self.predict(X, exposure), sample_weight=sample_weight))
 
 
 @stored_ensemble("Classifier")
@@ -181,13 +198,7 @@ class SuperLearnerClassifier(ClassifierMixin, SuperLearner):
     and Molecular Biology 6, 25.
     """
 
-    def read(
-        self,
-        X: Features,
-        y: Values,
-        sample_weight: Values | None = None,
-        groups: Values | None = None,
-    ) -> Data:
+    def _outcome(self, y: Any, has_exposure: bool) -> tuple[Any, str]:
         y = _one_column(y)
         labels = np.asarray(y)
         if (
@@ -197,9 +208,7 @@ class SuperLearnerClassifier(ClassifierMixin, SuperLearner):
             and type_of_target(labels) == "continuous"
         ):
             raise ValueError("Unknown label type: y is continuous. Use SuperLearnerRegressor.")
-        return read_data(
-            X, y, sample_weight, groups, outcome_type="classes", categorical=self.categorical
-        )
+        return y, "classes"
 
     @property
     def classes_(self) -> Array:

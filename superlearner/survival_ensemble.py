@@ -97,16 +97,10 @@ class SuperLearnerSurvival(SuperLearner):
         super().__init__(learners, method, cv, n_jobs, random_state, categorical, cache)
         self.censoring_learners = censoring_learners
 
-    def read(
-        self,
-        X: Features,
-        y: Values,
-        sample_weight: Values | None = None,
-        groups: Values | None = None,
-    ) -> Data:
-        data = read_data(
-            X, y, sample_weight, groups, outcome_type="censored", categorical=self.categorical
-        )
+    def _outcome(self, y: Any, has_exposure: bool) -> tuple[Any, str]:
+        return y, "censored"
+
+    def _settled(self, data: Data) -> Data:
         assert isinstance(data.outcome, Censored)
         data.outcome.require_enough(data.weight > 0)
         return data
@@ -123,24 +117,29 @@ class SuperLearnerSurvival(SuperLearner):
         y: Values,
         sample_weight: Values | None = None,
         groups: Values | None = None,
+        *,
+        strata: Values | None = None,
+        exposure: Values | None = None,
     ) -> Self:
         """Fit the ensembles for the event curve and the censoring curve.
 
         Parameters
         ----------
-        X, y, sample_weight, groups
+        X, y, sample_weight, groups, strata
             As for the regressor, with ``censored(time, event)`` as ``y``.
+        exposure : None
+            The follow-up time takes its place.
 
         Returns
         -------
         self
         """
-        super().fit(X, y, sample_weight, groups)
+        super().fit(X, y, sample_weight, groups, strata=strata, exposure=exposure)
         self.censoring_: SuperLearnerSurvival | None = None
         if self.censoring_learners is not None and _has_censoring(y):
             settings = clone(self).get_params(deep=False) | {"learners": self.censoring_learners}
             self.censoring_ = _Censoring(**settings | {"censoring_learners": None})
-            self.censoring_.fit(X, y, sample_weight, groups)
+            self.censoring_.fit(X, y, sample_weight, groups, strata=strata)
         return self
 
     @property
@@ -384,14 +383,7 @@ class _Censoring(SuperLearnerSurvival):
     def _check_folds(self, data: Data, splits: Any) -> list[str]:
         return []  # A fold without censoring is no fault.
 
-    def read(
-        self,
-        X: Features,
-        y: Values,
-        sample_weight: Values | None = None,
-        groups: Values | None = None,
-    ) -> Data:
-        data = super().read(X, y, sample_weight, groups)
+    def _settled(self, data: Data) -> Data:
         return replace(data, outcome=Censored.of(reverse(data.outcome.values), data.weight))
 
 

@@ -45,6 +45,8 @@ def importance(
     learner: Learners | None = None,
     clusters: Values | None = None,
     sample_weight: Values | None = None,
+    strata: Values | None = None,
+    exposure: Values | None = None,
     sampling: TwoPhase | None = None,
     by: Values | None = None,
     landmark: float | None = None,
@@ -68,16 +70,17 @@ def importance(
         Text, categories, dates and gaps need no preparation.
     y : array-like of shape (n_samples,)
         Two values make a binary outcome, more numbers a continuous one, other text a multiclass
-        one; ``censored`` and ``competing`` make survival outcomes. Like ``clusters`` and
-        ``sample_weight``, it may name a column of ``X``, which is then not a feature.
+        one; ``censored`` and ``competing`` make survival outcomes. Like ``clusters``,
+        ``sample_weight``, ``strata`` and ``exposure``, it may name a column of ``X``, which is then
+        not a feature.
     features : list of columns or dict of lists, optional
         Columns, or named groups, which may overlap. By default each column outside the baseline.
     baseline : list of columns or dict of lists, optional
         By default each feature is left out of all the columns. With a baseline it is added to
         those columns instead; ``[]`` means no variables, and a dict gives several comparisons.
     measure : str, Measure or list, optional
-        By default R² for a continuous outcome, AUC for a binary one, deviance for multiclass,
-        and for a censored one the C-index up to the 90th percentile of event times.
+        By default R² for a continuous outcome, AUC for a binary one, deviance for multiclass
+        and rates, and for a censored one the C-index up to the 90th percentile of event times.
     learner : estimator, preset or library, optional
         By default the Super Learner, stacked on the same folds. One that is given its own ``cv``
         is nested in full instead. Its other settings, such as ``categorical``, hold here too.
@@ -85,6 +88,10 @@ def importance(
         Rows that are not independent, such as one person's, share a label.
     sample_weight : array-like of shape (n_samples,), optional
         Sampling weights. They reach every fit, the measure and the variance.
+    strata : array-like of shape (n_samples,), optional
+        A survey's strata, within which its clusters are read and compared.
+    exposure : array-like of shape (n_samples,), optional
+        The time at risk for each count in ``y``. Importance is then for predicting the rate.
     sampling : TwoPhase, optional
         For features or outcomes that were measured on a subsample.
     by : column or array-like of shape (n_samples,), optional
@@ -150,6 +157,8 @@ def predictiveness(
     learner: Learners | None = None,
     clusters: Values | None = None,
     sample_weight: Values | None = None,
+    strata: Values | None = None,
+    exposure: Values | None = None,
     sampling: TwoPhase | None = None,
     by: Values | None = None,
     landmark: float | None = None,
@@ -177,7 +186,7 @@ def predictiveness(
         As for :func:`importance`.
     landmark, cv, repeats, inference, n_jobs, random_state, cache, outcome_type, positive
         As for :func:`importance`.
-    categorical
+    categorical, strata, exposure
         As for :func:`importance`.
 
     Returns
@@ -213,6 +222,8 @@ def shapley(
     learner: Learners | None = None,
     clusters: Values | None = None,
     sample_weight: Values | None = None,
+    strata: Values | None = None,
+    exposure: Values | None = None,
     sampling: TwoPhase | None = None,
     by: Values | None = None,
     landmark: float | None = None,
@@ -248,7 +259,7 @@ def shapley(
         As for :func:`importance`.
     landmark, cv, repeats, inference, n_jobs, random_state, cache, outcome_type, positive
         As for :func:`importance`.
-    categorical
+    categorical, strata, exposure
         Likewise, but the default ``learner`` is quicker: linear and additive
         models, and boosted trees only if they improve the model of all the features.
 
@@ -290,6 +301,8 @@ def trajectory(
     measure: Measures | None = None,
     learner: Learners | None = None,
     sample_weight: Values | None = None,
+    strata: Values | None = None,
+    exposure: Values | None = None,
     sampling: TwoPhase | None = None,
     by: Values | None = None,
     landmark: float | None = None,
@@ -325,7 +338,7 @@ def trajectory(
         As for the function that ``kind`` names.
     event_learner, censoring_learner, cv, repeats, inference, n_jobs, random_state, cache
         Likewise.
-    outcome_type, positive, categorical, landmark
+    outcome_type, positive, categorical, landmark, strata, exposure
         Likewise.
 
     Returns
@@ -391,6 +404,8 @@ def importance_from_predictions(
     halves: Values | None = None,
     clusters: Values | None = None,
     sample_weight: Values | None = None,
+    strata: Values | None = None,
+    exposure: Values | None = None,
     sampling: TwoPhase | None = None,
     by: Values | None = None,
     landmark: float | None = None,
@@ -406,8 +421,8 @@ def importance_from_predictions(
     ----------
     y : array-like of shape (n_samples,)
     full : array-like of shape (n_samples,) or (n_samples, n_classes)
-        Predicted means, or probabilities of the event or of each class, by label or in sorted
-        order. For a censored outcome, risks by the horizon, risk scores for the C-index, or
+        Predicted means or counts, or probabilities of the event or of each class, by label or in
+        sorted order. For a censored outcome, risks by the horizon, risk scores for the C-index, or
         restricted times. For ``AverageValue``, rules: positive where the later treatment is chosen.
     reduced : array-like, or dict of them
         The same without the feature; a dict gives a row to each name.
@@ -420,7 +435,9 @@ def importance_from_predictions(
         Nothing can be refitted here, so ``"guarded"`` has its floor but no allowance for bias.
     covariates : data frame or array, optional
         What censoring, the treatment or being observed may depend on. By default nothing.
-    measure, clusters, sample_weight, sampling, by, landmark, random_state, outcome_type, positive
+    measure, clusters, sample_weight, strata, sampling, by, landmark, random_state
+        As for :func:`importance`.
+    exposure, outcome_type, positive
         As for :func:`importance`.
 
     Returns

@@ -19,6 +19,7 @@ from superlearner.engine import (
     label_of,
     make_splits,
     match_labels,
+    per_exposure,
     random_stream,
     row_labels,
     span,
@@ -48,7 +49,7 @@ def analyse_supplied(
         f"reduced {name}" if named is reduced else "reduced": p for name, p in named.items()
     }
     reader = RowReader.like(len(data), covariates, y, *models.values(), folds, halves)
-    for name in ("clusters", "sample_weight"):
+    for name in ("clusters", "sample_weight", "strata", "exposure"):
         reader.check_index(row_labels(getattr(options, name)), name)
     as_probabilities = _needs_probabilities(study)
     predictions = {
@@ -77,7 +78,7 @@ def analyse_supplied(
         for target in part.targets(period, splits, study.seed):
             scorings = [replace(scoring, sign=1.0) for scoring in target.scorings()]
             scorers = [
-                Scorer(scoring, part.data, rows, fold[rows], half, scored)
+                Scorer(scoring, part.data, part.units, rows, fold[rows], half, scored)
                 for scoring, scored in product(scorings, study.scored_parts(rows))
             ]
             own = [
@@ -157,7 +158,7 @@ def _read(values: Any, name: str, reader: RowReader, data: Data, as_probabilitie
             f"{name} runs from {span(predictions, 3)}, but these "
             "measures need probabilities. Pass the output of predict_proba, or use the AUC."
         )
-    return predictions
+    return per_exposure(predictions, data.exposure)
 
 
 def _class_columns(values: Any, classes: Array) -> list[int]:

@@ -50,6 +50,8 @@ def benchmark(
     sample_weight: Values | None = None,
     positive: Hashable | None = None,
     *,
+    strata: Values | None = None,
+    exposure: Values | None = None,
     by: Values | None = None,
     horizon: float | Sequence[float] | None = None,
     outcome_type: str | None = None,
@@ -64,10 +66,11 @@ def benchmark(
     ----------
     model : estimator, or dict of them
         Super Learners, or any others. The first Super Learner's ``random_state`` draws the folds.
-    X, y, groups, sample_weight
+    X, y, groups, sample_weight, strata, exposure
         As for ``fit``.
     measure : str, Measure or list, optional
-        By default R² for a continuous outcome, AUC for a binary one, deviance for multiclass.
+        By default R² for a continuous outcome, AUC for a binary one, deviance for multiclass
+        and for rates.
     cv : int, splitter or list of splits, default=5
     positive : label, optional
         The event of a binary outcome. A measure such as sensitivity needs it, unless the labels
@@ -107,9 +110,10 @@ def benchmark(
     first = next(iter(ensembles.values()), None)
     if ensembles and outcome_type is not None:
         raise ValueError("A Super Learner has its own outcome_type. Set it there instead.")
-    tables = {name: one.read(X, y, sample_weight, groups) for name, one in ensembles.items()}
-    data = next(iter(tables.values()), None) or _read_plain(
-        models, outcome_type, X, y, sample_weight, groups
+    given = X, y, sample_weight, groups
+    tables = {name: one.read(*given, strata, exposure) for name, one in ensembles.items()}
+    data = next(iter(tables.values()), None) or read_data(
+        *given, strata=strata, exposure=exposure, outcome_type=outcome_type or _kind(models, y)
     )
     tables = {name: tables.get(name, data) for name in models}
     tables = {
@@ -169,12 +173,10 @@ def benchmark(
     return result
 
 
-def _read_plain(models: dict[Hashable, Any], kind: str | None, X: Any, y: Any, *rows: Any) -> Data:
+def _kind(models: dict[Hashable, Any], y: Any) -> str | None:
     """Without a Super Learner to say what the outcome is, the estimators do."""
     outside = [one for one in models.values() if not isinstance(one, Learner)]
-    if kind is None and any(map(is_classifier, outside)) and not is_censored(y):
-        kind = "classes"
-    return read_data(X, y, *rows, outcome_type=kind)
+    return "classes" if any(map(is_classifier, outside)) and not is_censored(y) else None
 
 
 def _settings(model: Any) -> tuple[int, Runtime]:

@@ -12,6 +12,7 @@ from scipy.special import expit, logit
 from superlearner.data.arrays import Array, effective_size, random_stream
 from superlearner.measures.estimate import Estimate
 from superlearner.measures.intervals import bounded_interval, critical_value, inflation
+from superlearner.measures.units import Units
 
 _LEAST = 1e-6  # A risk, or a share of the mean count. Zero has no logarithm.
 _KNOTS = {100: (0.1, 0.5, 0.9), 1000: (0.05, 0.35, 0.65, 0.95)}  # By the most events they suit.
@@ -34,15 +35,14 @@ class Calibration:
     """Predictions of one mean: of a ``kind`` that is "continuous", "count" or "binary".
 
     Every estimating equation is linear in ``y``, so pseudo-outcomes serve for censored data.
-    Variances are sandwiches over the ``units``, which are codes from zero.
+    Variances are sandwiches over the ``units``.
     """
 
     y: Array
     prediction: Array
     weight: Array
-    units: Array
+    units: Units
     kind: str
-    df: float
 
     def statistics(self, level: float) -> dict[str, Interval]:
         """Each one's estimate and limits; NaN where it is undefined, as a constant's slope is."""
@@ -66,7 +66,7 @@ class Calibration:
         basis = self._basis(link)
         centre = link + basis @ fit.coefficients
         se = np.sqrt(np.maximum(np.vecdot(basis @ fit.covariance, basis), 0))
-        reach = critical_value(level, self.df) * se
+        reach = critical_value(level, self.units.df) * se
         fitted, low, high = (self._mean(centre + k * reach) * self._scale for k in (0, -1, 1))
         return fitted, low, high
 
@@ -126,16 +126,17 @@ class Calibration:
             return None
         spread = X @ np.linalg.pinv(curvature(beta), hermitian=True)
         # A unit pulls the fit towards itself, which its leverage makes up for.
-        leverage = np.bincount(self.units, np.vecdot(spread, X) * mass * self._variance(mean))
-        terms = np.array([np.bincount(self.units, one * mass * (y - mean)) for one in spread.T])
-        terms = terms / np.sqrt(np.maximum(1 - leverage, 0.1))
+        leverage = self.units.totals(np.vecdot(spread, X) * mass * self._variance(mean))
+        totals = (self.units.totals(one * mass * (y - mean)) for one in spread.T)
+        shortfall = np.sqrt(np.maximum(1 - leverage, 0.1))
+        terms = np.array([self.units.centred(own / shortfall) for own in totals])
         return _Fit(beta, terms @ terms.T)
 
     def _first(self, fit: _Fit | None, level: float, scale: float) -> Interval:
         if fit is None:
             return _UNKNOWN
         value, se = scale * fit.coefficients[0], scale * fit.covariance[0, 0] ** 0.5
-        reach = critical_value(level, self.df) * se
+        reach = critical_value(level, self.units.df) * se
         return value, value - reach, value + reach
 
     def _ratio(self, level: float) -> Interval:
@@ -148,8 +149,8 @@ class Calibration:
         is_signed = self.kind == "continuous" and self.y.min() < 0
         if is_signed or min(observed.value, expected.value) <= 0:
             return _UNKNOWN
-        ratio = (observed / expected).by_unit(self.units, 1)
-        reach = critical_value(level, self.df) * inflation(self.df) * ratio.se
+        ratio = self.units.summed(observed / expected)
+        reach = critical_value(level, self.units.df) * inflation(self.units.df) * ratio.se
         return ratio.value, *bounded_interval(ratio.value, reach, (0, np.inf))
 
     @cached_property
@@ -188,14 +189,14 @@ class Calibration:
         distances = np.abs(self.curve(self.prediction, level)[0] - self.prediction)
         mass = self.weight / self.weight.sum()
         value = float(mass @ distances)
-        own = Estimate(value, mass * (distances - value)).by_unit(self.units, 1).se
+        own = self.units.summed(Estimate(value, mass * (distances - value))).se
         link = self._link(self.quantiles((np.arange(_POINTS) + 0.5) / _POINTS))
         basis = self._basis(link)
         slopes = self._variance(self._mean(link + basis @ fit.coefficients)) * self._scale
         sizes, directions = np.linalg.eigh(fit.covariance)
         errors = (basis * slopes[:, None]) @ (directions * np.sqrt(np.maximum(sizes, 0)))
         draws = np.abs(errors @ random_stream(0).standard_normal((len(sizes), _DRAWS))).mean(axis=0)
-        critical = critical_value(level, self.df)
+        critical = critical_value(level, self.units.df)
         below = np.quantile(draws, (1 + level) / 2) * critical / critical_value(level, np.inf)
         above = critical * np.linalg.norm(errors, axis=1).mean()
         low, high = value - np.hypot(below, critical * own), value + np.hypot(above, critical * own)

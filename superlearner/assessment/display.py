@@ -6,6 +6,14 @@ import numpy as np
 import pandas as pd
 
 SIGNS = "Losses are shown as positive numbers here; to_frame(), compare() and --out negate them."
+STRATIFIED = (
+    "Variances were those of a stratified sample whose units were drawn with replacement, with the "
+    "number of units less that of strata as the degrees of freedom."
+)
+RATES = (
+    "Counts were modelled and scored as rates, weighted by their exposure. Standard errors are "
+    "robust to overdispersion."
+)
 _NEGATED = "negative "
 _AMOUNTS = ("estimate", "se", "ci_low", "ci_high", "full", "reduced", "spread", "leave_out")
 _STYLES = {"sampling_share": "{:.0%}", "weight": "{:.3f}", "seconds": "{:.2f}"}
@@ -50,3 +58,7 @@ def formatted(table: pd.DataFrame) -> pd.DataFrame:
     for column in table.columns.intersection(list(_STYLES)):
         shown[column] = table[column].map(_STYLES[column].format)
     return shown.mask(table.isna(), "")
+
+
+def shown_df(df: float) -> str:
+    return f"{df:.3g}" if df < 100 else f"{df:,.0f}"

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from superlearner.assessment.frozen import Frozen
-from superlearner.assessment.scoring import Entry, Group
+from superlearner.assessment.frozen import Frozen, Given
+from superlearner.assessment.scoring import Entry, Forecast, Group
 from superlearner.data.arrays import Array, listed
 from superlearner.data.record import Data
 from superlearner.data.table import Table
@@ -38,13 +38,39 @@ def require_every_class(data: Data, measures: dict[str, Measure]) -> None:
             )
 
 
+def require_exposure(models: list[Frozen], data: Data) -> None:
+    for one in models:
+        if one.predicts_rates and data.exposure is None:
+            raise ValueError(f"{one.name} predicts rates, so give the rows' exposure= too.")
+        if one.predicts_rates is False and data.exposure is not None:
+            raise ValueError(
+                f"{one.name} was fitted without an exposure, so it gives no rates. Refit it with "
+                "one, or pass its predicted counts."
+            )
+
+
+def rates_for_counts(
+    models: list[Frozen | Given], forecasts: list[Forecast], data: Data
+) -> list[str]:
+    """Predictions that were given as counts, but whose total is far nearer the truth as rates."""
+    found = []
+    for one, forecast in zip(models, forecasts, strict=True):
+        if isinstance(one, Given) and data.exposure is not None:
+            observed, rates = data.weight @ data.outcome.values, forecast.whole[:, 0]
+            totals = [data.weight @ own + 1e-300 for own in (rates, rates * data.exposure)]
+            as_counts, as_rates = np.abs(np.log(np.divide(totals, observed)))
+            if as_counts > 2 * as_rates + np.log(1.5):
+                found.append(f"{one.name} looks like rates. Multiply it by the exposure.")
+    return found
+
+
 def implausible(entries: list[Entry], everyone: Group) -> list[str]:
     """Predictions that look like something else: survival for risk, or classes for risks."""
     (horizon, sample), found = next(iter(everyone.samples.items())), []
     for entry in entries if sample.family.kind == "binary" else ():
         own = entry.predictions[horizon]
         covariance = sample.pooled_mean((sample.y - sample.centre) * (own - own.mean()))
-        if covariance.value < -_PLAINLY * covariance.by_unit(everyone.units, 1).se - 1e-12:
+        if covariance.value < -_PLAINLY * everyone.units.summed(covariance).se - 1e-12:
             found.append(
                 f"{entry.name} is lower for the rows with the event. Check that it is the risk of "
                 "that event, and not the chance of survival or of the other class."

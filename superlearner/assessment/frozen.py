@@ -14,12 +14,14 @@ from superlearner.assessment.result import MOST_NAMED
 from superlearner.assessment.scoring import Forecast
 from superlearner.data.arrays import Array, listed, span
 from superlearner.data.censoring import place_of_cause
+from superlearner.data.exposure import per_exposure
 from superlearner.data.follow_up import has_delayed_entry
 from superlearner.data.outcome import Family, Outcome
 from superlearner.data.reading.containers import as_pandas
 from superlearner.data.reading.labels import match_labels
 from superlearner.data.reading.numerals import number
 from superlearner.data.reading.text import label_of
+from superlearner.data.record import Data
 from superlearner.data.rows import RowReader, row_labels
 from superlearner.data.table import Schema, Table, read_table
 from superlearner.learners.survival.outside import step_curves
@@ -39,9 +41,9 @@ class Given:
             return np.column_stack([rows.numbers(one, name) for one in np.asarray(values).T])
         return rows.numbers(values, name)[:, None]
 
-    def forecast(self, outcome: Outcome, rows: RowReader, horizons: list[float]) -> Forecast:
+    def forecast(self, data: Data, rows: RowReader, horizons: list[float]) -> Forecast:
         """``horizons`` are those that the caller chose, by which any risks must be."""
-        values, family = self.columns(rows), outcome.family
+        values, outcome, family = self.columns(rows), data.outcome, data.outcome.family
         are_risks = bool(values.min() >= 0 and values.max() <= 1)
         if family.kind == "multiclass" or family.kind == "binary" and values.shape[1] == 2:
             assert outcome.classes is not None
@@ -72,7 +74,7 @@ class Given:
                 f"{self.name} predicts counts down to {values.min():g}. Give the means, not their "
                 "logarithms, or use outcome_type='continuous'."
             )
-        return Forecast(values)
+        return Forecast(per_exposure(values, data.exposure))
 
     def _by_horizon(self, values: Array, horizons: list[float]) -> Array:
         labels = [number(str(label)) for label in getattr(as_pandas(self.values), "columns", ())]
@@ -135,7 +137,13 @@ class Frozen:
             return "censored"
         if hasattr(self.model, "classes_"):
             return "classes"
-        return "count" if getattr(self.model, "kind", None) == "count" else None
+        is_count = getattr(self.model, "kind", None) == "count" or self.predicts_rates
+        return "count" if is_count else None
+
+    @property
+    def predicts_rates(self) -> bool | None:
+        """None if it does not say."""
+        return getattr(self.model, "has_exposure_", None)
 
     def with_its_classes(self, outcome: Outcome) -> Outcome:
         """The outcome, with any classes of the model that the new rows happen to lack."""
@@ -146,8 +154,8 @@ class Frozen:
         family = Family("multiclass", len(classes), (0.0, 1.0), labels=classes)
         return replace(outcome, values=values, family=family, classes=classes)
 
-    def forecast(self, outcome: Outcome, rows: RowReader, horizons: list[float]) -> Forecast:
-        model, X = self.model, self.features
+    def forecast(self, data: Data, rows: RowReader, horizons: list[float]) -> Forecast:
+        model, X, outcome = self.model, self.features, data.outcome
         if outcome.family.grid is not None:
             if outcome.family.labels is not None and len(getattr(model, "causes_", ())) > 1:
                 return Forecast(partial(_cause_curves, model, X, outcome.family.labels[0]))
@@ -172,7 +180,7 @@ class Frozen:
         values = np.asarray(model.predict(X))
         if outcome.classes is not None and outcome.classes[0] > outcome.classes[-1]:
             values = 1 - values  # A regression predicts the higher label, whichever is the event.
-        found = Given(self.name, values).forecast(outcome, rows, horizons)
+        found = Given(self.name, values).forecast(replace(data, exposure=None), rows, horizons)
         # A survival model's own predictions are scores, in whatever range they lie.
         return found._replace(are_risks=found.are_risks and outcome.family.grid is None)
 

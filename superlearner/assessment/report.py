@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from superlearner.assessment.display import as_published, formatted, is_loss
+from superlearner.assessment.display import RATES, STRATIFIED, as_published, formatted, is_loss
 from superlearner.assessment.page import (
     closing_sections,
     html_figure,
@@ -127,6 +127,8 @@ def _methods(result: Any, level: float) -> list[str]:
         "2006).": kind in ("binary", "censored"),
         "Each cluster counted as one independent unit.": settings["clustered"],
         "Sampling weights entered every estimate and its variance.": settings["weighted"],
+        STRATIFIED: settings["stratified"],
+        RATES: result.exposure is not None,
         "Subgroups were scored on the same predictions.": len(result.groups) > 1,
     }
     return [sentence for sentence, is_true in applies.items() if is_true]

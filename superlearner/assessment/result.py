@@ -9,7 +9,14 @@ import numpy as np
 import pandas as pd
 
 from superlearner.assessment import figures, report
-from superlearner.assessment.display import SIGNS, as_published, formatted, is_loss, published_title
+from superlearner.assessment.display import (
+    SIGNS,
+    as_published,
+    formatted,
+    is_loss,
+    published_title,
+    shown_df,
+)
 from superlearner.assessment.page import deliver
 from superlearner.assessment.plotting import Panels
 from superlearner.assessment.scoring import Entry, Scorer
@@ -52,14 +59,16 @@ class Benchmark(Performance):
         by = f"; within {scorer.by}" if scorer.by else ""
         description = f"{everyone.description}; {design}{by}; 95% intervals"
         if np.isfinite(everyone.df):
-            description += f" (t with {everyone.df:.3g} degrees of freedom, for few clusters)"
+            cause = "few clusters" if data.strata is None else "the survey's design"
+            description += f" (t with {shown_df(everyone.df)} degrees of freedom, for {cause})"
         models = models + [f"The {k}: {listed(v, 10**6)}." for k, v in scorer.learners.items()]
         settings = {
             "is_external": is_external,
             "models": models,
             "seed": seed,
             "clustered": data.clusters is not None,
-            "weighted": data.weighted,
+            "weighted": data.has_sampling_weights,
+            "stratified": data.strata is not None,
         }
         index = pd.RangeIndex(len(data)) if index is None else index
         scored = scorer.measures, scorer.groups, data.outcome, scorer.rows, index
@@ -70,7 +79,7 @@ class Benchmark(Performance):
                 "class is the event, name it with positive=."
             )
         notes, warnings = (list(dict.fromkeys(own)) for own in (scorer.notes, scorer.warnings))
-        return cls(entries, *scored, description, settings, notes, warnings)
+        return cls(entries, *scored, description, settings, notes, warnings, {}, data.exposure)
 
     def published(self, level: float = 0.95) -> pd.DataFrame:
         """The table as it is printed: like :meth:`to_frame`, but with losses positive.

@@ -8,12 +8,14 @@ import numpy as np
 
 from superlearner.crossfit.nuisance import CrossFitting
 from superlearner.data.arrays import Array
+from superlearner.data.design import design_notes
 from superlearner.data.outcome import Outcome
 from superlearner.data.record import Data
 from superlearner.data.subgroups import Subgroups
 from superlearner.measures.base import Measure, Sample
 from superlearner.measures.estimate import Estimate
 from superlearner.measures.intervals import degrees_of_freedom
+from superlearner.measures.units import Units
 from superlearner.targets.base import Scoring, Target
 from superlearner.targets.choice import (
     Nuisance,
@@ -41,18 +43,21 @@ class Forecast(NamedTuple):
 class Group:
     """Everyone, or one subgroup: its ``positions`` among the scored rows.
 
-    ``units`` gives each row's place in ``members``, which are the study's independent units.
+    Its ``units`` are coded by their place in ``members``, which are the study's codes for them.
     ``samples`` holds, by horizon, the outcomes that predictions are plotted against.
     """
 
     label: Hashable
     positions: Array
     members: Array
-    units: Array
-    df: float
+    units: Units
     description: str = ""
     title: str = ""
     samples: dict[Hashable, Sample] = field(default_factory=dict)
+
+    @property
+    def df(self) -> float:
+        return self.units.df
 
 
 @dataclass(frozen=True)
@@ -96,7 +101,7 @@ class Scorer:
         data, self.rows, self.fold = fitting.data, rows, fold
         require_scorable_from_entry(data, measures)
         self.by = subgroups and subgroups.in_words
-        self.notes: list[str] = []
+        self.notes = design_notes(data.strata, data.units)
         self.warnings: list[str] = []
         self.groups = [self._group(None, data, np.arange(len(rows)))]
         if subgroups is not None:
@@ -138,19 +143,23 @@ class Scorer:
 
     def _group(self, label: Hashable, data: Data, positions: Array) -> Group:
         rows = self.rows[positions]
-        members, units = np.unique(data.units[rows], return_inverse=True)
-        # A subgroup may have as few rows as a study has clusters.
-        counted = None if label is None and data.groups is None else units
         own = data.only(rows)
         words = f"{own.describe_rows(of_all=label is None)}, {own.outcome.describe(own.weight > 0)}"
-        df = degrees_of_freedom(counted, data.weight[rows])
-        return Group(label, positions, members, units, df, words)
+        if data.strata is not None:
+            df = degrees_of_freedom(data.groups, own.weight, data.strata)
+            units = Units.of(data.units, df, data.strata).among(rows)
+            return Group(label, positions, np.arange(units.count), units, words)
+        members, codes = np.unique(data.units[rows], return_inverse=True)
+        # A subgroup may have as few rows as a study has clusters.
+        counted = None if label is None and data.groups is None else codes
+        units = Units.of(codes, degrees_of_freedom(counted, data.weight[rows]))
+        return Group(label, positions, members, units, words)
 
     def _add_subgroups(self, data: Data, measures: dict[str, Measure], found: Subgroups) -> None:
         if data.clusters is not None:
             pairs = np.unique(np.column_stack([found.codes, data.clusters])[self.rows], axis=0)
             if len(pairs) == len(np.unique(pairs[:, 0])):  # As when each site is left out in turn.
-                data = replace(data, clusters=None)
+                data = replace(data, clusters=None, strata=None)
                 self.notes.append(
                     "Each subgroup lies in one cluster, so its intervals are for that cluster's "
                     "own rows, taken to be independent."
@@ -178,7 +187,7 @@ class Scorer:
         for label, (target, scoring, samples) in self._scorings.items():
             if (values := scored(target, scoring)) is not None and not np.isnan(values).any():
                 estimates[label] = [
-                    scoring.measure.evaluate(sample, values[own.positions]).by_unit(own.units, 1)
+                    own.units.summed(scoring.measure.evaluate(sample, values[own.positions]))
                     for own, sample in zip(self.groups, samples, strict=True)
                 ]
         plotted: dict[Hashable, Any] = {key: scored(*pair) for key, pair in self._plotted.items()}

@@ -16,6 +16,7 @@ from superlearner.data.outcome import BINARY
 from superlearner.data.pseudo_outcomes import pseudo_outcomes
 from superlearner.measures.base import Sample
 from superlearner.measures.intervals import degrees_of_freedom
+from superlearner.measures.units import Units
 
 _MOST_NAMED = 10
 
@@ -60,7 +61,7 @@ def calibration(
     last = (cause + 1) * len(grid) - 1
     event = 1 - pseudo_outcomes(y, grid, curves, np.maximum(followed, 1e-6))[:, last]
     members, units = np.unique(units[live], return_inverse=True)
-    group = Group(None, live, members, units, degrees_of_freedom(units, weight))
+    group = Group(None, live, members, Units.of(units, degrees_of_freedom(units, weight)))
     sample = Sample.of(event, weight, np.zeros(len(y)), BINARY)
     view = View({}, horizon, group, sample, {"out of fold": 1 - curves[:, last]})
     return figures.calibration([view], bins, 0.95, ax)

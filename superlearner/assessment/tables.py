@@ -38,7 +38,7 @@ class View(NamedTuple):
         sample, group = self.sample, self.group
         kind = "binary" if sample.family.has_classes else sample.family.kind
         own = self.predictions[name]
-        return Calibration(sample.y, own, sample.weight, group.units, kind, group.df)
+        return Calibration(sample.y, own, sample.weight, group.units, kind)
 
 
 @dataclass(repr=False, eq=False)
@@ -56,6 +56,7 @@ class Performance:
     notes: list[str]
     warnings: list[str]
     failures: dict[str, str] = field(default_factory=dict)
+    exposure: Array | None = None
 
     @property
     def _shown(self) -> list[tuple[int, dict[str, Hashable]]]:
@@ -85,7 +86,8 @@ class Performance:
             for name, values in view.predictions.items()
         }
         frame = pd.DataFrame(columns).groupby(self.rows).mean()
-        return frame.reindex(range(len(self.index))).set_axis(self.index)
+        frame = frame.reindex(range(len(self.index))).set_axis(self.index)
+        return frame if self.exposure is None else frame.mul(self.exposure, axis=0)
 
     def to_frame(self, level: float = 0.95) -> pd.DataFrame:
         """A row for each learner, measure and any subgroup, with ``library`` if there are several.
@@ -261,7 +263,7 @@ class Performance:
             ones = np.ones(len(view.sample.y))
             rules = view.predictions | {"treat all": ones, "treat none": 0 * ones}
             for (name, risk), measure in product(rules.items(), measures):
-                estimate = measure.evaluate(view.sample, risk).by_unit(view.group.units, 1)
+                estimate = view.group.units.summed(measure.evaluate(view.sample, risk))
                 limits = _limits(estimate, view.group.df, level)
                 rows.append({"learner": name, "threshold": measure.threshold} | view.keys | limits)
         return pd.DataFrame(rows)

@@ -14,8 +14,10 @@ from sklearn.base import BaseEstimator
 from superlearner.assessment.doubts import (
     implausible,
     ranking_notes,
+    rates_for_counts,
     refuse_outcome,
     require_every_class,
+    require_exposure,
     short_curves,
 )
 from superlearner.assessment.frozen import Frozen, Given
@@ -49,6 +51,8 @@ def validate(
     groups: Values | None = None,
     sample_weight: Values | None = None,
     *,
+    strata: Values | None = None,
+    exposure: Values | None = None,
     horizon: float | Sequence[float] | None = None,
     positive: Hashable | None = None,
     outcome_type: str | None = None,
@@ -65,13 +69,14 @@ def validate(
     model : fitted estimator, predictions, column of X, or dict of them
         Predictions are means, risks, or each class's probability. For a censored outcome they are
         risks by the ``horizon``, a column for each. Any other score, higher for higher risks, is
-        assessed only by measures of ranking.
+        assessed only by measures of ranking. With an ``exposure``, an estimator predicts rates,
+        and predictions are expected counts.
     X : data frame, array, sparse matrix or None
         The new rows. Columns that a model was not fitted with are ignored. Only a Super Learner
         can tell if they are grossly unlike its training rows.
     y : array-like of shape (n_samples,)
         Their outcomes, as for ``fit``.
-    measure, by, groups, sample_weight, horizon, positive
+    measure, by, groups, sample_weight, strata, exposure, horizon, positive
         As for :func:`benchmark`.
     outcome_type : {"continuous", "count", "binary", "multiclass"}, optional
         By default as the models, or else the values, imply.
@@ -118,12 +123,22 @@ def validate(
         kind = None  # The model is refused below, with the way forward.
     elif not is_censored(y) and kind != "censored":
         y = rows.read(y, "y")
-    for name, values in (("groups", groups), ("sample_weight", sample_weight)):
+    design = {"strata": strata, "exposure": exposure}
+    for name, values in ({"groups": groups, "sample_weight": sample_weight} | design).items():
         if values is not None:
             rows.read(values, name)
     table = _features(fitted, X, y, covariates)
     numbered = np.arange(float(rows.count))[:, None]  # Stands in for features, and has no copies.
-    data = read_data(table or numbered, y, sample_weight, groups, outcome_type=kind)
+    data = read_data(
+        table or numbered,
+        y,
+        sample_weight,
+        groups,
+        outcome_type=kind,
+        strata=strata,
+        exposure=exposure,
+    )
+    require_exposure(fitted, data)
     outcome = data.outcome
     for one in fitted:
         outcome = one.with_its_classes(outcome)
@@ -143,7 +158,7 @@ def validate(
     chosen = horizons if horizons_of(asked) == horizons else []
     with warnings.catch_warnings(record=True) as raised:
         warnings.simplefilter("always", UserWarning)
-        forecasts = [one.forecast(data.outcome, rows, chosen) for one in models]
+        forecasts = [one.forecast(data, rows, chosen) for one in models]
         splits = []
         if horizons:
             data = _with_risks(data, table, forecasts, horizons[0])
@@ -157,11 +172,12 @@ def validate(
         ]
     scorer.notes += ranking_notes(entries, list(scorer.measures), bool(horizons))
     scorer.warnings += short_curves(fitted, horizons) + implausible(entries, scorer.groups[0])
+    scorer.warnings += rates_for_counts(models, forecasts, data)
     messages = {str(one.message): one.category for one in raised}
     for message, category in (messages | dict.fromkeys(scorer.warnings, LearnerWarning)).items():
         warnings.warn(message, category, stacklevel=2)
     scorer.warnings[:0] = messages
-    design = f"{counted(len(models), 'model')} on new rows, without refitting"
+    scheme = f"{counted(len(models), 'model')} on new rows, without refitting"
     about = [one.about() for one in models]
     if scorer.learners:
         known = ["the predictions", *(table.schema.names if table else ())]
@@ -169,7 +185,7 @@ def validate(
         scorer.notes.append(
             f"Censoring was modelled from {', '.join(map(str, known[:MOST_NAMED]))}."
         )
-    return Benchmark.of(scorer, entries, data, rows.index, design, about, seed, is_external=True)
+    return Benchmark.of(scorer, entries, data, rows.index, scheme, about, seed, is_external=True)
 
 
 def _read_models(model: Any, X: Any) -> list[Frozen | Given]:

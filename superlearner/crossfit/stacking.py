@@ -270,5 +270,6 @@ def _inner_splits(data: Data, rows: Array, nesting: Any, seed: int) -> Splits:
         )
     # Only a splitter looks at the features.
     table = data.table.take(rows) if hasattr(nesting, "split") else data.table
-    inner = Data(table, outcome, data.weight[rows], clusters, copies)
+    strata, exposure = (None if own is None else own[rows] for own in (data.strata, data.exposure))
+    inner = Data(table, outcome, data.weight[rows], clusters, copies, strata, exposure)
     return make_splits(inner, nesting, random_stream(seed))

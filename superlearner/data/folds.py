@@ -28,18 +28,24 @@ def as_seed(random_state: Any) -> int:
 
 
 def deal(
-    count: int, strata: Array, units: Array, rng: np.random.Generator, within: Array | None = None
+    count: int,
+    strata: Array,
+    units: Array,
+    rng: np.random.Generator,
+    within: Array | None = None,
+    sizes: Array | None = None,
 ) -> Array:
     """Deal whole units into ``count`` piles like cards, and return each row's pile.
 
     A unit belongs to the rarest stratum among its rows, and units are dealt stratum by stratum,
-    large ones first. ``within`` is an earlier deal, each of whose piles is spread evenly too.
+    large ones first, by their rows or the rows' ``sizes``. ``within`` holds other groups of units,
+    such as an earlier deal's piles, each of which is spread evenly too.
     """
     size = np.bincount(units)
     rarity = np.argsort(np.argsort(np.bincount(strata), kind="stable"))[strata]
     rarest = np.full(len(size), rarity.max() + 1)
     np.minimum.at(rarest, units, rarity)
-    load = np.bincount(units, rarity == rarest[units])
+    load = np.bincount(units, (rarity == rarest[units]) * (1 if sizes is None else sizes))
     pile = np.zeros(len(size), np.intp)
     if within is not None:
         pile[units] = within
@@ -89,7 +95,9 @@ def make_splits(
     noun = "rows" if data.clusters is None else "clusters"
     if available < 2:
         raise ValueError(f"Cross-validation needs at least 2 {noun}, but n_samples={available}.")
-    count = min(_suitable_count(int(live.sum())), available) if cv is None else int(cv)
+    # One person's time at risk may be cut into any number of rows.
+    size = int(live.sum()) if data.exposure is None else available
+    count = min(_suitable_count(size), available) if cv is None else int(cv)
     if cv is None and data.outcome.family.kind == "binary":
         count = int(np.clip(stratum_units(strata[live], data.units[live]).min(), 2, count))
     if not 2 <= count <= available:
@@ -98,7 +106,9 @@ def make_splits(
         )
     require_room(count, len(data))
     balanced = np.where(live, strata, strata.max() + 1 + strata)
-    return splits_of(deal(count, balanced, data.units, rng, within))
+    if data.strata is not None:  # In a new order each time, so that draws differ.
+        within = rng.permutation(data.strata.max() + 1)[data.strata]
+    return splits_of(deal(count, balanced, data.units, rng, within, data.exposure))
 
 
 def _suitable_count(rows: int) -> int:

@@ -24,7 +24,8 @@ class Family:
 
     ``outputs`` is the number of values per row: one, one per class of a multiclass outcome, or one
     per cause and time of a censored outcome's ``grid``. Predictions are kept within ``bounds``.
-    ``labels`` are the caller's own for the classes or causes.
+    ``labels`` are the caller's own for the classes or causes. If counts have an ``exposure``, their
+    rates are predicted, and this is the mean exposure of an independent unit.
     """
 
     kind: str
@@ -32,6 +33,7 @@ class Family:
     bounds: tuple[float, float] = (-np.inf, np.inf)
     grid: Grid | None = None
     labels: Array | None = field(default=None, compare=False)
+    exposure: float | None = None
 
     @property
     def has_classes(self) -> bool:
@@ -153,6 +155,8 @@ class Outcome:
             return f"{int(self.values[rows].sum()):,} {self.stratum_name(1)}"
         if self.family.kind == "multiclass":
             return f"{self.family.outputs} classes of {self.name}"
+        if self.family.exposure is not None:
+            return f"rate of {self.name}"
         return f"{self.family.kind} outcome {self.name}"
 
 

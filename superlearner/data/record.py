@@ -10,6 +10,8 @@ from scipy import sparse
 from superlearner.data.arrays import Array
 from superlearner.data.censoring import is_censored, read_censored
 from superlearner.data.copies import find_copies, joined
+from superlearner.data.design import read_design
+from superlearner.data.exposure import as_count, as_rates, per_exposure, read_exposure
 from superlearner.data.outcome import Outcome, read_outcome
 from superlearner.data.reading.summaries import refuse_summaries
 from superlearner.data.rows import RowReader, row_labels
@@ -22,7 +24,9 @@ class Data:
 
     Rows of weight zero neither train nor score. ``clusters`` holds codes from zero, or is None
     when the caller names none. ``copies`` holds codes that are equal for copies of one row, or is
-    None if there are none; no cluster divides them.
+    None if there are none; no cluster divides them. ``strata`` holds a survey's, as codes. With an
+    ``exposure``, the outcome is a rate and the weight includes it, which gives the same Poisson
+    likelihood as an offset.
     """
 
     table: Table
@@ -30,6 +34,8 @@ class Data:
     weight: Array
     clusters: Array | None = None
     copies: Array | None = None
+    strata: Array | None = None
+    exposure: Array | None = None
 
     def __len__(self) -> int:
         return len(self.weight)
@@ -46,11 +52,13 @@ class Data:
 
     def describe_rows(self, of_all: bool = True) -> str:
         live = self.weight > 0
-        words = f"{live.sum():,} {'weighted rows' if self.weighted else 'rows'}"
+        words = f"{live.sum():,} {'weighted rows' if self.has_sampling_weights else 'rows'}"
         if of_all and not live.all():
             words += f" (of {len(self):,})"
         if self.clusters is not None:
             words += f" in {len(np.unique(self.clusters[live])):,} clusters"
+        if self.strata is not None:
+            words += f" within {len(np.unique(self.strata[live])):,} strata"
         if count := self.count_copies():
             words += f" ({count:,} are copies of other rows, and are kept together with them)"
         return words
@@ -69,6 +77,16 @@ class Data:
     def weighted(self) -> bool:
         return bool(np.ptp(self.weight[self.weight > 0]) > 0)
 
+    @property
+    def sampling_weight(self) -> Array:
+        """The weight without any exposure."""
+        return per_exposure(self.weight, self.exposure)
+
+    @property
+    def has_sampling_weights(self) -> bool:
+        weight = self.sampling_weight[self.weight > 0]
+        return bool(np.ptp(weight) > 1e-12 * weight.max())
+
     def only(self, rows: Array) -> Self:
         """The data with no weight outside these rows."""
         weight = np.zeros(len(self))
@@ -82,13 +100,17 @@ def read_data(
     sample_weight: Any = None,
     clusters: Any = None,
     *,
+    strata: Any = None,
+    exposure: Any = None,
     outcome_type: str | None = None,
     categorical: Any = None,
     needed: Array | None = None,
 ) -> Data:
     """Validate a caller's input. Rows are matched by position; y may have gaps if not needed."""
     table = read_table(X, categorical)
-    rows = RowReader.like(table.shape[0], X, y, sample_weight, clusters)
+    rows = RowReader.like(table.shape[0], X, y, sample_weight, clusters, strata, exposure)
+    if exposure is not None:
+        outcome_type = as_count("censored" if is_censored(y) else outcome_type)
     outcome: Outcome
     if is_censored(y):
         if outcome_type not in (None, "censored"):
@@ -111,12 +133,17 @@ def read_data(
         _refuse_summaries(table, y := rows.read(y, "y"))
         outcome = read_outcome(y, outcome_type, needed)
     weight = rows.weights(sample_weight)
-    codes = None if clusters is None else rows.codes(clusters, "clusters")
+    codes, strata = read_design(clusters, strata, rows)
+    exposure = None if exposure is None else read_exposure(exposure, rows)
     known = np.flatnonzero((weight > 0) & (True if needed is None else needed))
-    copies = find_copies(table, np.column_stack(list(outcome.columns().values())), known)
+    telling = [*outcome.columns().values(), *(own for own in (strata, exposure) if own is not None)]
+    copies = find_copies(table, np.column_stack(telling), known)
     if codes is not None and copies is not None:
         codes = joined(codes, copies)
-    return Data(table, outcome, weight, codes, copies)
+    if exposure is not None:
+        units = len(weight) if codes is None else codes.max() + 1
+        outcome, weight = as_rates(outcome, weight, exposure, units)
+    return Data(table, outcome, weight, codes, copies, strata, exposure)
 
 
 def _refuse_summaries(table: Table, y: pd.Series) -> None:

@@ -120,6 +120,11 @@ class Training:
             examples, places = distinct_rows(self.copies, y)
             rows, y, weight = rows[examples], y[examples], np.bincount(places, weight)
             units = None if units is None else units[examples]
+        if self.family.exposure is not None and units is not None:
+            # So is a cluster's time at risk with the same features, however it was cut into rows.
+            examples, places = distinct_rows(units, self.table.dense(rows, columns))
+            events, weight = np.bincount(places, weight * y[:, 0]), np.bincount(places, weight)
+            rows, y, units = rows[examples], (events / weight)[:, None], units[examples]
         sample = key_sample(len(rows), len(columns))
         columns = columns[column_order(self.table.dense(rows[sample], columns), weight[sample])]
         values = self.table.dense(rows, columns)

@@ -15,8 +15,12 @@ def check_level(level: float) -> None:
         raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
 
 
-def degrees_of_freedom(clusters: Array | None, weight: Array) -> float:
-    """Degrees of freedom of the t reference; infinite unless clusters are few or very uneven."""
+def degrees_of_freedom(clusters: Array | None, weight: Array, strata: Array | None = None) -> float:
+    """Of the t reference: a survey's own, or else infinite unless clusters are few or uneven."""
+    if strata is not None:
+        live = weight > 0
+        units = np.count_nonzero(live if clusters is None else np.bincount(clusters, live))
+        return max(float(units - len(np.unique(strata[live]))), 1.0)
     if clusters is None:
         return np.inf
     count = effective_size(np.bincount(clusters, weight))

@@ -42,7 +42,8 @@ _DEFAULTS = {
 
 def read_measures(measure: Any, family: Family, horizon: Any = None) -> dict[str, Measure]:
     """One measure or several, by their rows' label. ``horizon`` serves those that have none."""
-    asked = _DEFAULTS[family.kind] if measure is None else measure
+    usual = _DEFAULTS[family.kind] if family.exposure is None else "deviance"
+    asked = usual if measure is None else measure
     measures = [
         _read(one, family) for one in (asked if isinstance(asked, list | tuple) else [asked])
     ]

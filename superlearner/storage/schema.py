@@ -82,7 +82,7 @@ RECORDS = [
         ColumnFormat,
         "kind labels originals open_ended unit decimal date_format day_first missing",
     ),
-    Record("Family", Family, "kind outputs bounds grid labels"),
+    Record("Family", Family, "kind outputs bounds grid labels exposure"),
     Record("Grid", Grid, "times centres spread"),
     # The ensemble and its weighting.
     Record("FittedEnsemble", FittedEnsemble, "method models owners weights"),

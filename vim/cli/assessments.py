@@ -13,7 +13,7 @@ import superlearner
 from superlearner.engine import Frozen, listed
 from vim.cli import outputs
 from vim.cli.cluster import workers
-from vim.cli.ensembles import ensemble_for, load_model, outcome_labels, read_features, row_options
+from vim.cli.ensembles import ensemble_for, load_model, outcome_labels, read_features
 from vim.cli.inputs import Inputs, Opened, is_censored, outcome_name, read_inputs
 from vim.cli.messages import in_flags
 from vim.cli.options import Given
@@ -95,7 +95,7 @@ def _options(inputs: Inputs, given: Given) -> dict[str, Any]:
             raise ValueError("--decision-curve needs a binary or censored outcome; leave it out.")
         outcome.require_event("A decision curve")
     chosen = {"measure": read_measures(inputs, given), "positive": inputs.positive, "by": inputs.by}
-    return chosen | row_options(inputs)
+    return chosen | inputs.design("groups")
 
 
 @contextmanager

@@ -101,7 +101,7 @@ def fit(**given: Any) -> None:
 
 @main.command()
 @click.argument("model", type=o.EXISTING)
-@o.together(o.file, *o.READING, o.horizon, *o.LIFETIMES, o.table)
+@o.together(o.file, *o.READING, o.horizon, *o.LIFETIMES, o.exposure, o.table)
 @o.columns("--keep", "Columns to copy beside the predictions, such as an identifier.")
 @o.trust
 def predict(**given: Any) -> None:

@@ -52,10 +52,6 @@ def outcome_labels(inputs: Inputs) -> Any:
     return y.astype(int) if classes and y.dtype.kind == "f" and (y % 1 == 0).all() else y
 
 
-def row_options(inputs: Inputs) -> dict[str, Any]:
-    return {"sample_weight": inputs.role("weights"), "groups": inputs.role("clusters")}
-
-
 def weights_text(model: SuperLearner) -> str:
     shown = {"risk": "{:.5g}", "se": "{:.3g}", "weight": "{:.3f}", "seconds": "{:.2f}"}
     table = model.summary().reset_index()
@@ -67,7 +63,7 @@ def fit(given: Given) -> None:
     inputs = read_inputs(given)
     model = ensemble_for(inputs, given, given["cv"])
     with workers(given["scheduler"]):
-        model.fit(inputs.table(), outcome_labels(inputs), **row_options(inputs))
+        model.fit(inputs.table(), outcome_labels(inputs), **inputs.design("groups"))
     if model.n_copies_:
         say(f"{model.n_copies_:,} rows are copies of others, and were kept in the same folds.")
     table = model.summary().reset_index()
@@ -108,8 +104,9 @@ def read_features(model: Any, source: Source, given: Given) -> tuple[Table, pd.D
     return replace(Table.of(columns.items(), frame.shape, schema), frame=frame), frame
 
 
-def _reached(source: Source, given: Given) -> Any:
-    if (text := given["given"]) is None:
+def _amounts(source: Source, text: str | None, given: Given) -> Any:
+    """One number for every row, or else a column."""
+    if text is None:
         return None
     if (time := number(text)) is not None:
         return time
@@ -139,6 +136,8 @@ def predict(given: Given) -> None:
         if given[name] and not hasattr(model, "predict_survival"):
             flag = name.replace("_", "-")
             raise ValueError(f"--{flag} is for an ensemble fitted with --event; leave it out.")
+    if given["exposure"] is not None and not getattr(model, "has_exposure_", False):
+        raise ValueError("--exposure is for an ensemble that was fitted with one; leave it out.")
     if given["restricted_mean"] and not given["horizon"]:
         raise click.UsageError("--restricted-mean runs up to a time, so name one with --horizon.")
     source = open_file(given, model.schema_.names[0], model.schema_.encoding)
@@ -151,7 +150,11 @@ def predict(given: Given) -> None:
         table["prediction"] = model.classes_[probabilities.argmax(axis=1)]
         table[[f"probability_{c}" for c in model.classes_]] = probabilities
     elif hasattr(model, "predict_survival"):
-        table = table.assign(**_lifetimes(model, X, _reached(source, given), given))
+        table = table.assign(**_lifetimes(model, X, _amounts(source, given["given"], given), given))
+    elif model.has_exposure_:
+        table["rate"] = model.predict(X)
+        if given["exposure"] is not None:
+            table["prediction"] = model.predict(X, _amounts(source, given["exposure"], given))
     else:
         table["prediction"] = model.predict(X)
     for place, name in enumerate(source.select(given["keep"]), 1):

@@ -28,7 +28,7 @@ from vim.cli.reading import as_frame, open_file, read_columns, read_rules
 
 # A column with one of these parts to play is not a feature.
 _OUTCOME = ("outcome", "event", "cause", "entry")
-_ROLES = (*_OUTCOME, "clusters", "weights", "time", "observed", "probability")
+_ROLES = (*_OUTCOME, "clusters", "weights", "strata", "exposure", "time", "observed", "probability")
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,12 @@ class Inputs:
 
     def role(self, name: str) -> pd.Series | None:
         return self.frame[self.roles[name]] if name in self.roles else None
+
+    def design(self, clusters: str) -> dict[str, pd.Series | None]:
+        """The arguments that say how rows were sampled, with this name for the clusters."""
+        roles = {clusters: "clusters", "sample_weight": "weights"}
+        roles |= {"strata": "strata", "exposure": "exposure"}
+        return {argument: self.role(role) for argument, role in roles.items()}
 
     def table(self) -> Table:
         """The features with the way that they were read, for a model to keep."""
@@ -87,6 +93,8 @@ def read_inputs(given: Given, opened: Opened | None = None) -> Inputs:
     """
     given = given | {"outcome": outcome_name(given)}
     source = opened.source if opened else open_file(given, given["outcome"])
+    design = source.select([*given["strata"], *given.get("auxiliary", ())])
+    given = given | {"strata": _survey_strata(source, given)}
     roles = {role: source.find(given[role]) for role in _ROLES if given.get(role) is not None}
     for role, name in roles.items():
         first = next(other for other in roles if roles[other] == name)
@@ -96,17 +104,24 @@ def read_inputs(given: Given, opened: Opened | None = None) -> Inputs:
     features = [name for name in chosen if name not in roles.values()]
     if not features and not opened:
         raise ValueError(f"No column of {source.name} is left to predict from; check the options.")
-    design = source.select([*given.get("strata", ()), *given.get("auxiliary", ())])
     by = [source.find(given["by"])] if given.get("by") else []
 
-    measured = is_censored(given) or given["outcome_type"] in ("continuous", "count")
-    amounts = ["weights", "probability", "time", "entry", "outcome" if measured else None]
-    clusters = [roles["clusters"]] if "clusters" in roles else []
+    kind = given["outcome_type"] or ("count" if "exposure" in roles else None)
+    measured = is_censored(given) or kind in ("continuous", "count")
+    amounts = [
+        "weights",
+        "probability",
+        "time",
+        "entry",
+        "exposure",
+        "outcome" if measured else None,
+    ]
+    clusters = [roles[role] for role in ("clusters", "strata") if role in roles]
     numeric = [name for role, name in roles.items() if role in amounts]
     numeric += features if opened else []
     unmixed = [] if given["outcome_type"] == "multiclass" else [roles["outcome"]]
     rules = read_rules(source, given, clusters, numeric, unmixed)
-    # Among clusters, NA is nobody's name.
+    # Among clusters and strata, NA is nobody's name.
     gaps: dict[Any, Any] = {name: [*rules.missing.get(name, ()), *GAPS] for name in clusters}
     rules = replace(rules, missing={**rules.missing, **gaps})
     columns = read_columns(source, [*roles.values(), *features, *design, *by], rules)
@@ -122,8 +137,8 @@ def read_inputs(given: Given, opened: Opened | None = None) -> Inputs:
         y, positive = _censored(frame, roles, source, given)
         summary.append(f"The outcome is censored, with {_count_events(y)}.")
     else:
-        positive = _positive(y, source, given)
-        kind = given["outcome_type"] or (None if positive is None else "binary")
+        positive = _positive(y, source, given | {"outcome_type": kind})
+        kind = kind or (None if positive is None else "binary")
         outcome = read_outcome(y.dropna(), kind).with_event(positive)
         classes = (
             "" if outcome.classes is None else f", with {outcome.describe(np.arange(y.count()))}"
@@ -132,6 +147,17 @@ def read_inputs(given: Given, opened: Opened | None = None) -> Inputs:
     say(summary[-1])
     X, subgroups = frame[features], frame[by[0]] if by else None
     return Inputs(source, frame, formats, roles, X, y, outcome, positive, summary, subgroups)
+
+
+def _survey_strata(source: Source, given: Given) -> str | None:
+    if given.get("observed") is not None or not given["strata"]:
+        return given.get("survey_strata")
+    first, *others = source.select(given["strata"])
+    if others or given.get("survey_strata"):
+        raise click.UsageError(
+            "A survey's --strata are one column. For two-phase sampling, name --observed too."
+        )
+    return first
 
 
 def is_censored(given: Given) -> bool:

@@ -19,7 +19,7 @@ _FLAGS = {
 }
 _SAME = (
     "by|covariates|cv|repeats|inference|positive|horizon|breaks|kind|method|measure|strata|"
-    "probability|landmark|censored|given"
+    "probability|exposure|landmark|censored|given"
 )
 _ARGUMENTS = "|".join(map(re.escape, _FLAGS))
 # Quoted text comes first, so that users' own names are left alone.

@@ -59,6 +59,7 @@ COLUMNS = (
     columns("--categorical", "Columns whose values are labels, even if they look like numbers."),
     columns("--numeric", "Columns to use as numbers, even if their values have labels."),
 )
+exposure = column("--exposure", "The time at risk for a count, whose rate is then predicted.")
 OUTCOME = (
     column("--outcome", "What to predict."),
     option(
@@ -75,6 +76,8 @@ OUTCOME = (
     column("--entry", "For a censored outcome: when follow-up began, if later than time 0."),
     column("--clusters", "Rows that share a value, such as one person's, are not independent."),
     column("--weights", "Sampling weights."),
+    columns("--strata", "A survey's strata; or with --observed, those of the second phase."),
+    exposure,
     option("--drop-missing-outcome", is_flag=True, help="Leave out rows that have no outcome."),
 )
 STUDY = (file, *OUTCOME, *COLUMNS, *READING)
@@ -105,7 +108,7 @@ QUESTION = (
     by,
     column("--observed", "Two-phase sampling: whether the row was measured in full."),
     column("--probability", "Two-phase sampling: each row's known probability of that."),
-    columns("--strata", "Two-phase sampling: the columns within which rows were sampled."),
+    column("--survey-strata", "Two-phase sampling: the strata of a survey that came first."),
     columns("--auxiliary", "Two-phase sampling: columns known for every row."),
     option("--inference", type=Choice(["guarded", "split", "paired"]), help="Default: guarded."),
     option("--repeats", type=int, help="Draws of the folds; by default from 1 to 4, as needed."),

@@ -125,7 +125,7 @@ def _measure(text: str, shared: dict[str, Any], inputs: Inputs) -> measures.Meas
 def read_sampling(inputs: Inputs, given: Given) -> Any:
     observed = inputs.role("observed")
     if observed is None:
-        if given["probability"] or given["strata"] or given["auxiliary"]:
+        if given["probability"] or given["auxiliary"]:
             raise ValueError(
                 "Two-phase sampling needs --observed, the column that marks the sample."
             )

@@ -48,7 +48,7 @@ def plan_cross_fits(
             )
             one = CrossFit(question, draws, draw, period, target, problem, rows)
             for scoring, part in product(target.scorings(), study.scored_parts(rows)):
-                scorer = Scorer(scoring, data, rows, fold, half, part)
+                scorer = Scorer(scoring, data, study.units, rows, fold, half, part)
                 one.running.append(inference.sums(scorer, one))
             cross_fits.append(one)
     return cross_fits

@@ -36,6 +36,8 @@ class Models:
 
     def _keep(self, label: str, rows: Array, prediction: Array) -> None:
         classes = self.data.outcome.classes
+        if self.data.exposure is not None:
+            prediction = prediction * self.data.exposure[rows, None]
         for output, values in enumerate(prediction.T):
             name = label
             if classes is not None and prediction.shape[1] > 1:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from superlearner.engine import Array, Data, Scoring
+from superlearner.engine import Array, Data, Scoring, Units
 from superlearner.measures import Estimate, Measure, Sample
 from vim.inputs.augmentation import Augmentation
 from vim.inputs.study import Scored
@@ -40,6 +40,7 @@ class Scorer:
         self,
         scoring: Scoring,
         data: Data,
+        units: Units,
         rows: Array,
         fold: Array,
         half: Array | None,
@@ -48,7 +49,7 @@ class Scorer:
         self.scoring, self.part, self._data, self._all = scoring, part, data, (rows, fold)
         self.rows, self.fold = rows, fold = rows[part.positions], fold[part.positions]
         self.measure: Measure = scoring.measure
-        self._units, self._unit_count = data.units, int(data.units.max()) + 1
+        self.units = units
         reweighting = scoring.reweighting
         weight = data.weight[rows] * (1 if reweighting is None else reweighting.factor[rows])
         # How often the average row is repeated. Copies are no more evidence.
@@ -82,7 +83,7 @@ class Scorer:
         np.add.at(counts, (cells, strata), 1)
         if counts.sum(axis=1).min() < 2 or not counts[:, counts.any(axis=0)].all():
             return None
-        return Scorer(self.scoring, self._data, *self._all, half, self.part)
+        return Scorer(self.scoring, self._data, self.units, *self._all, half, self.part)
 
     def _own(self, side: _Side, prediction: Array) -> Array:
         prediction = (
@@ -102,11 +103,11 @@ class Scorer:
                 )
             if side.expected is not None:
                 estimate += self._weighting_error(side, side.expected, prediction)
-            units = self._units[side.rows]
+            units = self.units.among(side.rows)
             if side.augmentation is not None:
-                estimate = side.augmentation(estimate.by_unit(side.rows, len(self._units)))
-                units = self._units
-            estimates.append(estimate.by_unit(units, self._unit_count))
+                estimate = side.augmentation(estimate.by_unit(side.rows, len(self._data)))
+                units = self.units
+            estimates.append(units.summed(estimate))
         return estimates[0], estimates[-1]
 
     def _weighting_error(self, side: _Side, expected: Sample, prediction: Array) -> Estimate:

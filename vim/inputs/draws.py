@@ -58,6 +58,8 @@ def draw_folds(study: Study, splits_sample: bool) -> Draws:
     half = deal(2, balanced, data.units, rng)
     repeats = _repeats(study) if drawn else 1
     splits = [make_splits(data, options.cv, rng, strata, half)]
+    if data.strata is not None and drawn:  # Folds then follow the strata, not the halves.
+        half = deal(2, balanced, data.units, rng, fold_of_rows(splits[0], len(data)))
     require_room(repeats * len(splits[0]), len(data), "Use fewer folds or repeats.")
     is_open = drawn and options.repeats == "auto" and repeats == 1
     count = repeats + _SPARE_DRAWS * (is_open and data.table.values.size <= _CHEAP_CELLS)

@@ -22,6 +22,8 @@ class Options:
     learner: Any = None
     clusters: Any = None
     sample_weight: Any = None
+    strata: Any = None
+    exposure: Any = None
     sampling: TwoPhase | None = None
     by: Any = None
     landmark: float | None = None

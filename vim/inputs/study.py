@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,10 +20,12 @@ from superlearner.engine import (
     Subgroups,
     Target,
     Treatment,
+    Units,
     as_pandas,
     as_seed,
     at_each_horizon,
     beyond_landmark,
+    degrees_of_freedom,
     divide,
     is_censored,
     make_targets,
@@ -84,6 +87,20 @@ class Study:
         """The studies that have folds of their own, so that none depends on the others."""
         return [replace(self, data=data, measures=own) for data, own in self.horizons]
 
+    @cached_property
+    def df(self) -> float:
+        """The degrees of freedom of the period and subgroup that has fewest."""
+        data = self.data
+        return min(
+            degrees_of_freedom(data.groups, data.only(own).weight, data.strata)
+            for period in self.periods
+            for own in (period.rows[part.positions] for part in self.scored_parts(period.rows))
+        )
+
+    @cached_property
+    def units(self) -> Units:
+        return Units.of(self.data.units, self.df, self.data.strata)
+
     def targets(self, period: Period, splits: Splits, seed: int) -> list[Target]:
         data = self.within(period)
         if self.subgroups is not None and data.outcome.family.grid is not None:
@@ -139,9 +156,11 @@ def read_study(X: Any, y: Any, options: Options, time: Any = None) -> Study:
         y=y,
         clusters=options.clusters,
         sample_weight=options.sample_weight,
+        strata=options.strata,
+        exposure=options.exposure,
         observed=design.observed,
         probability=design.probability,
-        strata=design.strata,
+        sampling_strata=design.strata,
         propensity=rule and rule.propensity,
     )
     rows = RowReader.like(
@@ -158,8 +177,10 @@ def read_study(X: Any, y: Any, options: Options, time: Any = None) -> Study:
     arms = None if rule is None else read_treatment(treatment, given["propensity"], rows, live)
     runtime, seed = Runtime(options.n_jobs, options.cache), as_seed(options.random_state)
     if observed is not None:
-        strata = None if design.strata is None else read_strata(given["strata"], rows, observed)
-        named = (("treatment", treatment), ("time", time))
+        strata = (
+            None if design.strata is None else read_strata(given["sampling_strata"], rows, observed)
+        )
+        named = (("treatment", treatment), ("time", time), ("exposure", given["exposure"]))
         others = [rows.read(own, name).rename(name) for name, own in named if own is not None]
         for place, (part, own) in enumerate(parts):
             columns = [*outcome_columns(part.outcome), *others]
@@ -186,6 +207,8 @@ def _read_data(X: Any, given: dict[str, Any], options: Options, observed: Array 
     data = read_data(
         X,
         *(given[name] for name in ("y", "sample_weight", "clusters")),
+        strata=given["strata"],
+        exposure=given["exposure"],
         outcome_type=kind,
         categorical=options.categorical_columns or None,
         needed=observed,

@@ -165,6 +165,8 @@ def weigh(
         weight / scale,
         data.clusters,
         data.copies,
+        data.strata,
+        data.exposure,
         cohort=data.weight / scale,
         inverse=inverse,
         basis=basis,

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from superlearner import LearnerWarning
-from superlearner.engine import degrees_of_freedom, is_loss, published_title
+from superlearner.engine import is_loss, published_title
 from vim.estimands.questions import Question
 from vim.inference.base import SampleSplit
 from vim.inference.contrast import Contrast, combination
@@ -41,11 +41,7 @@ def conclude(
     inference = read_inference(study.options.inference)
     keys, draws = _gather(study, running)
     contrasts = [_pooled(own) for own in draws]
-    df = min(
-        degrees_of_freedom(study.data.groups, study.data.only(own).weight)
-        for period in study.periods
-        for own in (period.rows[part.positions] for part in study.scored_parts(period.rows))
-    )
+    df = study.df
     planned = [(period, sums) for period, sums in running if sums.question is question]
     halved = [(period, sums.split) for period, sums in planned if sums.split]
     if len(halved) == len(planned):
@@ -90,9 +86,13 @@ def conclude(
         "seed": study.seed,
         "sample": words[0],
         "question": words[1],
+        "rows": len(study.data),
+        "outcome_name": study.data.outcome.name,
         "outcome": study.data.outcome.family.kind,
         "competing": study.data.outcome.family.n_causes > 1,
         "clustered": study.data.clusters is not None,
+        "stratified": study.data.strata is not None,
+        "rates": study.data.exposure is not None,
         "weighted": study.options.sample_weight is not None,
         "two_phase": isinstance(study.data, Sampled),
         "augmented": isinstance(study.data, Sampled) and study.data.basis is not None,

@@ -6,7 +6,15 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from superlearner.engine import SIGNS, Target, effective_size, is_loss, listed
+from superlearner.engine import (
+    SIGNS,
+    Target,
+    design_notes,
+    effective_size,
+    is_loss,
+    listed,
+    shown_df,
+)
 from vim.inference.contrast import Contrast
 from vim.inference.guarded import Guarded
 from vim.inference.sums import RunningContrasts
@@ -16,6 +24,7 @@ from vim.inputs.two_phase import Sampled
 
 _FEW_EVENTS = 25
 _FEW_CLUSTERS = 20
+_FEW_DEGREES = 8
 
 
 class InferenceWarning(UserWarning):
@@ -58,11 +67,11 @@ class Findings:
 
 
 def reading_notes(study: Study, df: float) -> list[str]:
-    notes = []
+    strata = study.data.strata
+    notes = design_notes(strata, study.data.units)
     if np.isfinite(df):
-        notes.append(
-            f"Clusters are few or uneven, so intervals use t with {df:.3g} degrees of freedom."
-        )
+        cause = "Clusters are few or uneven" if strata is None else "The sample is stratified"
+        notes.append(f"{cause}, so intervals use t with {shown_df(df)} degrees of freedom.")
     if any(is_loss(measure.title) for measure in study.measures.values()):
         notes.append(SIGNS)
     rules = [
@@ -99,7 +108,7 @@ def scarcity_warnings(study: Study, df: float) -> list[str]:
             )
         live = np.count_nonzero(data.weight)
         enough = 0.25 * live if isinstance(data, Sampled) else min(0.2 * live, 100)
-        if (effective := effective_size(data.weight)) < enough:
+        if (effective := effective_size(data.sampling_weight)) < enough:
             found.append(
                 f"The weights are extreme{period.where}: {live:,} rows count as {effective:.0f} "
                 "(the effective sample size). Check them, or trim the largest."
@@ -111,7 +120,13 @@ def scarcity_warnings(study: Study, df: float) -> list[str]:
                     f"Subgroup {scored.keys['subgroup']} has only {count} {data.stratum_name(code)}"
                     f"{period.where}, so its intervals may be too narrow."
                 )
-    if df + 1 < _FEW_CLUSTERS:
+    if study.data.strata is not None:
+        if df < _FEW_DEGREES:
+            found.append(
+                f"The design has only {df:g} degrees of freedom, so standard errors are rough. "
+                "Check that the clusters are the primary sampling units."
+            )
+    elif df + 1 < _FEW_CLUSTERS:
         found.append(
             f"There are in effect only {df + 1:.3g} clusters, so standard errors are rough. "
             "Use a finer clustering if those units are independent."

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from superlearner.engine import RATES, STRATIFIED, shown_df
 from vim.results.tables import Estimates
 
 _FRAMEWORK = "(Williamson, Gilbert, Simon and Carone, 2023)"
@@ -126,6 +127,9 @@ def _design(result: Estimates) -> list[str]:
         found.append(f"The same models were scored within {settings['by']}.")
     if settings["clustered"]:
         found.append("Each cluster stayed within one fold, and counted as one independent unit.")
+    found += [STRATIFIED] * settings.get("stratified", False) + [RATES] * settings.get(
+        "rates", False
+    )
     if settings["weighted"]:
         found.append("Sampling weights entered the measures and their variances.")
     return found
@@ -133,7 +137,9 @@ def _design(result: Estimates) -> list[str]:
 
 def _inference(result: Estimates, level: float, margin: float, adjust: str | None) -> list[str]:
     compared = result.contrasts[0].reduced is not None
-    reference = "" if np.isinf(result.df) else f" and t with {result.df:.3g} degrees of freedom"
+    reference = (
+        "" if np.isinf(result.df) else f" and t with {shown_df(result.df)} degrees of freedom"
+    )
     found = [f"The {level * 100:g}% confidence intervals use influence functions{reference}."]
     found += result.rule.sentences(result.contrasts)
     tested = compared and result.rule.has_test

@@ -41,6 +41,8 @@ class Outside(Learner):
             y, seen = np.array([f"class {code:03.0f}" for code in y]), np.unique(y).astype(np.intp)
         elif training.family.kind == "multiclass":
             y = training.outputs
+        elif training.family.exposure is not None:  # Penalties then ignore the unit of time.
+            y = y * training.family.exposure
         fitted = fit_outside(self.estimator, training, columns, y)
         if fitted is None:
             return self.featureless(training)
@@ -125,6 +127,7 @@ class OutsideModel:
             values = np.asarray(self.estimator.predict(X), float).reshape(len(rows), -1)
             if self.family.kind == "multiclass":
                 values = np.clip(values, 1e-6, 1)
+            values = values / (self.family.exposure or 1)
         else:
             values = np.zeros((len(rows), self.family.n_classes))
             values[:, self.seen] = self._probabilities(X)

@@ -15,6 +15,7 @@ from superlearner.engine import (
     EnsembleSpec,
     Regressand,
     StackingProblem,
+    Units,
     degrees_of_freedom,
     inflation,
     out_of_fold,
@@ -71,7 +72,7 @@ class _TargetTests:
         rows, units = scorer.rows, np.unique(data.units[scorer.rows], return_inverse=True)[1]
         share = _MOST_ROWS / len(rows)  # With more rows, a sample of whole units is enough.
         self._kept = np.flatnonzero(random_stream(study.seed, 7).random(len(rows))[units] < share)
-        self._rows, units = rows[self._kept], units[self._kept]
+        self._rows, units = rows[self._kept], np.unique(units[self._kept], return_inverse=True)[1]
         y = self._pooled(
             [
                 guards[0].scorer.within(one.problem.regressand.validated(one.problem.splits))
@@ -85,8 +86,12 @@ class _TargetTests:
         # The pseudo-outcome of an event is regressed as a number, but varies as an event does.
         is_risk = scorer.scoring.family.kind == "binary"
         kind = "binary" if is_risk else family.kind
-        self._response = Response(y, data.weight[self._rows], kind, totals)
-        self._inflation = inflation(degrees_of_freedom(data.groups, data.weight))
+        df, survey = degrees_of_freedom(data.groups, data.weight, data.strata), None
+        if data.strata is not None:
+            survey = Units.of(units, df, data.strata[self._rows])
+        weights = data.weight[self._rows], data.sampling_weight[self._rows]
+        self._response = Response(y, *weights, kind, totals, survey)
+        self._inflation = inflation(df)
         self._encoded = EncodedColumns(data.table, self._rows, self._response)
 
     def _pooled(self, values: list[Array]) -> Array:

@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.special import expit, logit, ndtri, softmax, stdtr
 from scipy.stats import rankdata
 
-from superlearner.engine import Array
+from superlearner.engine import Array, Units
 
 _NEGLIGIBLE = 1e-9  # Of a column's sum of squares: what is left of it is rounding.
 _LEAST_PROBABILITY = 1e-4
@@ -62,19 +62,24 @@ class Score(NamedTuple):
 class Response:
     """The outcome, a column per output; ``kind`` says how its variance follows its mean.
 
-    ``totals`` sums rows within independent units, unless each row is one.
+    ``sampling`` is the part of the ``weight`` that does not make a row more precise, as exposure
+    does. ``totals`` sums rows within independent units, unless each row is one.
     """
 
     y: Array
     weight: Array
+    sampling: Array
     kind: str
     totals: sparse.csr_array | None
+    survey: Units | None
 
     def link(self, mean: Array) -> Array:
         if self.kind == "continuous":
             return mean
         if self.kind == "count":
-            return np.log(np.maximum(mean, _LEAST_PROBABILITY * self.y.mean()))
+            return np.log(
+                np.maximum(mean, _LEAST_PROBABILITY * np.average(self.y[:, 0], weights=self.weight))
+            )
         mean = np.clip(mean, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
         return logit(mean) if self.kind == "binary" else np.log(mean)
 
@@ -184,10 +189,10 @@ class ScoreTest:
         self._residuals = self._left @ self._contrasts
         self._change = self._halved.of(halved) @ self._contrasts - self._residuals
         self._errors = self._residuals / np.sqrt(1 - self._whole.leverage)[:, None]
-        self._spread = self._errors.T @ self._errors / response.weight.sum()
+        self._spread = self._errors.T @ self._errors / response.sampling.sum()
         self._precision = None
         if response.kind in ("continuous", "count"):
-            self._precision = _precision(self._left[:, 0] / response.weight**0.5, self.mean[:, 0])
+            self._precision = _precision(self._left[:, 0] / response.sampling**0.5, self.mean[:, 0])
 
     def _adjusted(self, adjustment: Adjustment, values: Array) -> Array:
         values = adjustment.of(values)
@@ -215,7 +220,7 @@ class ScoreTest:
             statistic = self._wald(values, float(total[0]))
         if response.totals is None:
             # The observed variance misleads with few events, and the model's if it is wrong.
-            modelled = _inverse(np.kron((values.T * response.weight) @ values, self._spread))
+            modelled = _inverse(np.kron((values.T * response.sampling) @ values, self._spread))
             if _length(total, modelled[0]) < statistic:
                 statistic, (inverse, rank) = _length(total, modelled[0]), modelled
         along = inverse @ total / (total @ inverse @ total or 1)
@@ -235,10 +240,12 @@ class ScoreTest:
         squares = response.products(values, values)
         errors = self._residuals - values * total / squares.sum()
         terms = response.products(values, errors / np.sqrt(1 - self._whole.leverage)[:, None])
-        se = np.linalg.norm(terms / np.sqrt(np.maximum(1 - squares / squares.sum(), 0.01)))
-        t = abs(total) / (float(se) + 1e-12 * abs(total))
-        shares = response.products(values, values * response.weight[:, None])
+        terms = (terms / np.sqrt(np.maximum(1 - squares / squares.sum(), 0.01)))[:, 0]
+        shares = response.products(values, values * response.sampling[:, None])
         df = max(shares.sum() ** 2 / np.sum(shares**2) - 1, 0.5)
+        if response.survey is not None:
+            terms, df = response.survey.centred(terms), min(df, response.survey.df)
+        t = abs(total) / (float(np.linalg.norm(terms)) + 1e-12 * abs(total))
         return min(float(-ndtri(stdtr(df, -t))), t)
 
 
