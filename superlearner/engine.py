@@ -49,7 +49,7 @@ from superlearner.data.arrays import (
     span,
 )
 from superlearner.data.canonical import column_order, key_sample
-from superlearner.data.censoring import is_censored
+from superlearner.data.censoring import is_censored, read_censored
 from superlearner.data.design import design_notes
 from superlearner.data.exposure import per_exposure
 from superlearner.data.folds import (

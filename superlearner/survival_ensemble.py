@@ -15,13 +15,21 @@ from sklearn.utils.validation import check_is_fitted
 from superlearner.assessment import survival_plots
 from superlearner.assessment.plotting import Panels
 from superlearner.data.arrays import Array, FilePath, listed
-from superlearner.data.censoring import MOST_CAUSES, Censored, place_of_cause
+from superlearner.data.censoring import MOST_CAUSES, Censored, curve_family, place_of_cause
 from superlearner.data.curves import by_cause
 from superlearner.data.folds import leaves_one_out, require_spread
-from superlearner.data.follow_up import at_horizon, check_horizon, of_cause, reverse
+from superlearner.data.follow_up import (
+    at_horizon,
+    check_horizon,
+    has_delayed_entry,
+    of_cause,
+    reverse,
+)
 from superlearner.data.grid import Grid
 from superlearner.data.inputs import ColumnNames, Features, Folds, Learners, Seed, Values
+from superlearner.data.late_entry import unseen_start
 from superlearner.data.lifetimes import Lifetimes
+from superlearner.data.reading.labels import match_labels
 from superlearner.data.reading.text import label_of
 from superlearner.data.record import Data, read_data
 from superlearner.data.rows import RowReader, row_labels
@@ -109,6 +117,10 @@ class SuperLearnerSurvival(SuperLearner):
         has_one_cause = data.outcome.family.n_causes == 1  # Else reading has counted each one's.
         if has_one_cause and self.cv is not None and not leaves_one_out(data, splits):
             require_spread(data, splits, "a censored outcome")
+        y = data.outcome.values[data.weight > 0]
+        typical = np.median(y["time"][y["event"] > 0]) if y["event"].any() else np.inf
+        if has_delayed_entry(y) and (unseen := unseen_start(y, typical, 0.0)):
+            return [f"{unseen.fact} Predict with given={unseen.usable}, or a later time."]
         return []
 
     def fit(
@@ -297,11 +309,18 @@ class SuperLearnerSurvival(SuperLearner):
         weight = RowReader(len(curves)).weights(sample_weight)
         outcome = read_data(np.zeros((len(curves), 1)), y, outcome_type="censored").outcome
         assert isinstance(outcome, Censored)
+        method = self._fitted.method
         if max(len(self.causes_), outcome.family.n_causes) > 1:
             if not len(self.causes_) or outcome.family.labels is None:
                 raise ValueError("Either the model or y has competing risks. Build y as for fit.")
-            outcome = outcome.with_causes(self.causes_)
-        return -self._fitted.method.risk(outcome.values, curves, weight)
+            # A rare cause that the model never saw has an incidence of zero.
+            labels = outcome.family.labels
+            matches = match_labels(labels.tolist(), list(map(label_of, self.causes_)))
+            unknown = labels[[match is None for match in matches]]
+            outcome = outcome.with_causes(np.array([*self.causes_, *unknown]))
+            curves = np.hstack([curves, np.ones((len(curves), len(unknown) * len(self.times_)))])
+            method = replace(method, family=curve_family(self._grid, outcome.family.labels))
+        return -method.risk(outcome.values, curves, weight)
 
     def plot_survival(self, X: Features, ax: Panels | None = None) -> Panels:
         """Plot the predicted curve of each row of ``X``.

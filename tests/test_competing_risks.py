@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import superlearner
 import vim
@@ -256,6 +258,7 @@ def test_a_sample_of_many_rows_keeps_a_rare_cause():
         (lambda cause: pd.Categorical(cause), 0),
         (lambda cause: cause.astype(str), 0),
         (lambda cause: cause + 7, 7),
+        (lambda cause: np.array([None, "a", "b"])[cause], ""),
         (lambda cause: np.array(["none", "A1", "A2"])[cause], "None"),
     ],
 )
@@ -325,3 +328,22 @@ def test_medians_and_restricted_means_are_those_of_the_curves(is_tied, is_given)
         assert_allclose(model.predict_time_lost(new, horizon, 2, given), areas[1], atol=2e-4)
     with pytest.raises(ValueError, match="nothing past the last event"):
         model.predict_median(new, given=2.5)
+
+
+def test_validate_never_scores_another_cause_than_the_one_named():
+    X, time, cause = cohort(300, follow_up=1e9)
+    y, options = competing(time, cause), {"measure": "brier", "horizon": 1, "positive": 1}
+    model, piped = alone(Cox(0)).fit(X, y), make_pipeline(StandardScaler(), alone(Cox(0))).fit(X, y)
+    found = validate({"plain": model, "piped": piped}, X, y, **options).to_frame()["estimate"]
+    assert found[0] == pytest.approx(found[1])
+    with pytest.raises(ValueError, match="give the outcome's causes too"):
+        validate(model, X, censored(time, cause == 1))
+    with pytest.raises(ValueError, match="names the cause '1', but the causes are 2"):
+        validate(alone(Cox(0)).fit(X, competing(time, cause // 2 * 2)), X, y, **options)
+    assert np.isfinite(model.score(X, competing(time, np.where(X.index < 3, 3, cause))))
+    assert model.predict_survival(X, [], given=0.1).shape == (300, 0)
+
+
+def test_codes_without_a_zero_warn_that_nobody_is_censored():
+    with pytest.warns(UserWarning, match="No row has the cause 0"):
+        assert competing([1, 2, 3], [1, 2, 3])["event"].all()

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import vim
-from superlearner import censored, competing
+from superlearner import LearnerWarning, SuperLearnerSurvival, censored, competing
 from superlearner.data.folds import splits_of
 from superlearner.learners import Linear
 from superlearner.measures import AUC, Brier
@@ -107,8 +107,10 @@ def test_unseen_early_times_are_refused_with_a_landmark_that_works(monkeypatch):
     result = vim.importance(X, y, landmark=landmark, **options)
     assert list(result.to_frame()["p_value"] < 0.01) == [True, False]
     assert f"followed past time {landmark:g}" in result.description
-    with pytest.raises(ValueError, match="'age' gives the time of entry"):
-        vim.importance(X.assign(age=y["entry"].round(1)), y, landmark=landmark, **options)
+    age = pd.Series(y["entry"], X.index)
+    for column in (age.round(1), age.where(X.index % 20 > 0), age // 5):
+        with pytest.raises(ValueError, match="'age' gives the time of entry"):
+            vim.importance(X.assign(age=column), y, landmark=landmark, **options)
 
 
 def test_a_gap_in_the_middle_of_follow_up_is_refused_too():
@@ -132,3 +134,21 @@ def test_a_landmark_past_every_entry_is_the_ordinary_analysis_of_those_who_reach
     for outcome, landmark, message in ((y, 200, "below the last event"), (X["a"], 1, "censored")):
         with pytest.raises(ValueError, match=message):
             vim.importance(X, outcome, landmark=landmark)
+
+
+@pytest.mark.parametrize("causes", [1, 2])
+def test_one_event_among_the_first_rows_does_not_sink_the_ensembles_curves(causes):
+    X, y = by_age(700)
+    cause = y["event"] * (1 + np.arange(len(y)) % causes)
+    time, entry, model = y["time"].copy(), y["entry"].copy(), SuperLearnerSurvival("fast", cv=3)
+    expected = model.fit(X, competing(time, cause, entry)).predict_survival(X, [80], given=60)
+    time[0], cause[0], entry[0] = 31, 1, 30
+    with pytest.warns(LearnerWarning, match="Predict with given=5"):
+        model.fit(X, competing(time, cause, entry))
+    assert np.abs(model.predict_survival(X, [80], given=60) - expected).mean() < 0.03
+    assert model.predict_survival(X, [40]).mean() > 0.7
+
+
+def test_a_horizon_that_counts_from_the_landmark_is_refused():
+    with pytest.raises(ValueError, match="for 10 past the landmark, use 70"):
+        vim.importance(*by_age(), landmark=60, measure=AUC(horizon=10))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from superlearner.assessment.result import MOST_NAMED
@@ -106,6 +107,17 @@ class Frozen:
     model: Any
     X: Any
 
+    @classmethod
+    def of(cls, name: str, model: Any, X: Any) -> "Frozen":
+        """A search or a pipeline would hide a survival model's curves, so it is opened."""
+        whole = cls(name, model, X)
+        best = getattr(model, "best_estimator_", model)
+        last = best[-1] if isinstance(best, Pipeline) else best
+        if last is model or not hasattr(last, "predict_survival"):
+            return whole
+        has_steps = last is not best and len(best) > 1
+        return cls(name, last, best[:-1].transform(whole.features) if has_steps else X)
+
     def __post_init__(self) -> None:
         if isinstance(self.model, BaseEstimator):
             remedy = "Fit it first, or cross-validate it with benchmark."
@@ -157,8 +169,15 @@ class Frozen:
     def forecast(self, data: Data, rows: RowReader, horizons: list[float]) -> Forecast:
         model, X, outcome = self.model, self.features, data.outcome
         if outcome.family.grid is not None:
-            if outcome.family.labels is not None and len(getattr(model, "causes_", ())) > 1:
-                return Forecast(partial(_cause_curves, model, X, outcome.family.labels[0]))
+            causes = getattr(model, "causes_", ())
+            if outcome.family.labels is not None and len(causes):
+                place = place_of_cause(outcome.family.labels[0], np.asarray(causes), "The outcome")
+                return Forecast(partial(_cause_curves, model, X, place))
+            if len(causes) > 1:
+                raise ValueError(
+                    f"{self.name} is a model of competing risks, so give the outcome's causes too, "
+                    "and name one with positive=."
+                )
             if hasattr(model, "predict_survival"):
                 return Forecast(partial(model.predict_survival, X))
             if hasattr(model, "predict_survival_function"):
@@ -196,10 +215,10 @@ class Frozen:
         return f"{self.name}: {what}.{features}"
 
 
-def _cause_curves(model: Any, X: Any, cause: Any, times: Array) -> Array:
+def _cause_curves(model: Any, X: Any, place: int, times: Array) -> Array:
     """One minus the incidence of that cause, and then of all the others."""
     incidence = model.lifetimes(X).incidence(times)
-    own = incidence[:, place_of_cause(cause, model.causes_, "positive")]
+    own = incidence[:, place]
     return 1 - np.hstack([own, incidence.sum(axis=1) - own])
 
 

@@ -194,7 +194,7 @@ def _read_models(model: Any, X: Any) -> list[Frozen | Given]:
             return one
         if hasattr(one, "predict") and not isinstance(one, pd.DataFrame | pd.Series):
             usual = "super_learner" if hasattr(one, "spec") else named_learners([one])[0][0]
-            return Frozen(str(usual if name is None else name), one, X)
+            return Frozen.of(str(usual if name is None else name), one, X)
         if isinstance(one, str):
             if not isinstance(X, pd.DataFrame):
                 raise ValueError(f"To name the column {one!r}, give a data frame as X.")

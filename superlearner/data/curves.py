@@ -148,7 +148,9 @@ def given_start(curves: Array, start: Array) -> Array:
     if curves.shape[-2] == 1:
         return np.minimum((curves + 1e-300) / (start + 1e-300), 1)
     falls = np.maximum(start - curves, 0)
-    reached = np.maximum(event_free(start), falls.sum(axis=-2).max(axis=-1, keepdims=True))
+    reached = np.maximum(
+        event_free(start), falls.sum(axis=-2).max(axis=-1, keepdims=True, initial=0)
+    )
     return 1 - falls / np.maximum(reached, 1e-300)[..., None, :]
 
 

@@ -1,5 +1,6 @@
 """Building a censored outcome from its columns."""
 
+import warnings
 from collections.abc import Hashable
 from dataclasses import replace
 
@@ -59,7 +60,7 @@ def competing(
     cause : array-like of shape (n_samples,)
         Numbers or labels that say how follow-up ended. Analyses name theirs with ``positive=``.
     censored : label or None, default=0
-        The one that means no event; None if no row is censored.
+        The one that means no event: ``""`` if that is a gap, or None if no row is censored.
 
     Returns
     -------
@@ -79,14 +80,18 @@ def competing(
     if found.dtype.kind == "f" and not np.any(found % 1):
         found = found.astype(np.int64)
     labels = [label_of(one) for one in found]
-    (meant,) = [None] if censored is None else match_labels([censored], labels)
-    if meant is None and censored is not None and (censored != 0 or found.dtype.kind not in "if"):
-        raise ValueError(
+    is_blank = censored is not None and (censored == "" or pd.isna(censored))
+    (meant,) = [None] if censored is None or is_blank else match_labels([censored], labels)
+    if meant is None and censored is not None and not is_blank:
+        message = (
             f"No row has the cause {censored!r}, which should mean censored. Name the one of "
-            f"{listed(found, 9)} that does with censored=, or None if every row had an event."
+            f"{listed(found, 9)} that does with censored=, or pass censored=None if there is none."
         )
+        if censored != 0 or found.dtype.kind not in "if":
+            raise ValueError(message)
+        warnings.warn(message, stacklevel=2)
     # A gap has the code -1, and so takes the value that is appended.
-    flags = np.array([*(label != meant for label in labels), np.nan])[codes]
+    flags = np.array([*(label != meant for label in labels), 0.0 if is_blank else np.nan])[codes]
     return _structured(flags, times, rows, cause=np.r_[found, np.zeros(1, found.dtype)][codes])
 
 

@@ -1,6 +1,7 @@
 """What predicted curves say of each row: survival, incidence, the median and restricted means."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -62,7 +63,7 @@ class Lifetimes:
 
     def time_lost(self, horizon: float) -> Array:
         """The area under each cause's incidence up to the horizon, of shape (rows, causes)."""
-        if np.ndim(horizon) or not 0 <= horizon < np.inf:
+        if not isinstance(horizon, Real) or not 0 <= float(horizon) < np.inf:
             raise ValueError(f"horizon must be one finite time from 0 up, not {horizon!r}.")
         starts, ends = self._pieces(horizon)
         # Each piece is straight, so its middle gives its mean.

@@ -9,6 +9,7 @@ from scipy.stats import rankdata
 
 from superlearner.data.arrays import Array, Columns, distinct_rows, effective_size, random_stream
 from superlearner.data.canonical import column_order, content_keys, key_sample
+from superlearner.data.late_entry import with_few_at_risk
 from superlearner.data.outcome import Family
 from superlearner.data.table import Table
 from superlearner.learners.encoded_fold import EncodedFold, Link, Memo, SelectedColumns
@@ -62,6 +63,10 @@ class Training:
     copies: Array | None = None
     memo: Memo = field(default_factory=lambda: Memo(16))
     _encodings: Memo = field(default_factory=lambda: Memo(2))
+
+    def __post_init__(self) -> None:
+        if self.family.grid is not None:
+            self.y = with_few_at_risk(self.y)
 
     @property
     def units(self) -> Array:

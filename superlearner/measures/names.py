@@ -73,7 +73,9 @@ def read_measures(measure: Any, family: Family, horizon: Any = None) -> dict[str
 
 def require_event(measures: dict[str, Measure], outcome: Outcome) -> None:
     """Refuse to guess the event for a measure whose value depends on it."""
-    for label, measure in () if outcome.event_is_known else measures.items():
+    if outcome.event_is_known:
+        return
+    for label, measure in measures.items():
         if outcome.family.n_causes > 1 or _depends_on_event(measure):
             outcome.require_event(f"The measure {label}")
 

@@ -47,6 +47,12 @@ def divide(
     """The measures with their defaults settled, and the parts that are analysed apart."""
     if not isinstance(data.outcome, Censored):
         return measures, [(data.outcome, measures)]
+    landmark = data.outcome.landmark
+    if landmark is not None and (first := min(horizons_of(measures), default=np.inf)) <= landmark:
+        raise ValueError(
+            f"The horizon {first:g} is not after the landmark {landmark:g}. Both count from time "
+            f"zero: for {first:g} past the landmark, use {first + landmark:g}."
+        )
     data.outcome.require_enough(data.weight > 0)
     measures = settle_horizons(measures, data)
     return measures, split_by_horizon(data, measures)
@@ -84,7 +90,7 @@ def beyond_landmark(data: Data, landmark: float | None) -> tuple[Data, Array]:
         )
     y = data.outcome.values
     last = y["time"][y["event"] == 1].max()
-    if not isinstance(landmark, Real) or not 0 <= landmark < last:
+    if not isinstance(landmark, Real) or isinstance(landmark, bool) or not 0 <= landmark < last:
         raise ValueError(
             f"landmark must be a time from 0 to below the last event, {last:g}, not {landmark!r}."
         )

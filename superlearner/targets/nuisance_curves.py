@@ -67,12 +67,12 @@ class NuisanceCurves:
         self._models = self._fit(event_learner, censoring_learner)
 
     def _fit(self, event_learner: Any, censoring_learner: Any) -> list[FoldModels]:
-        if not self._is_censored(self.grid):
+        if not self._has_censoring(self.grid):
             return []
         events = self._curves("event curve", event_learner, self._y, self.grid, self._causes)
         return [events, self._censoring_curves(censoring_learner, self.grid)]
 
-    def _is_censored(self, grid: Grid) -> bool:
+    def _has_censoring(self, grid: Grid) -> bool:
         y = self._y[self._live]
         return bool(np.any((y["event"] == 0) & (y["time"] < grid.centres[-1])))
 

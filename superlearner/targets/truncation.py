@@ -13,13 +13,13 @@ from superlearner.data.arrays import Array, listed
 from superlearner.data.curves import by_cause, entry_intervals, event_free, hazards, preceding
 from superlearner.data.follow_up import follow_up, just_before
 from superlearner.data.grid import Grid
+from superlearner.data.late_entry import ENOUGH, MOST_UNSEEN, unseen_start
 from superlearner.data.pseudo_outcomes import pseudo_outcomes
 from superlearner.data.record import Data
 from superlearner.targets.nuisance_curves import Completed, NuisanceCurves
 
 _LATER_TIMES = 12
-_FEW, _ENOUGH = 5, 20  # Rows at risk.
-_MOST_UNSEEN = 0.1  # Of the time until the horizon.
+_GIVES_ENTRY = 0.95  # A rank correlation.
 
 
 class UntruncatedCurves(NuisanceCurves):
@@ -37,7 +37,7 @@ class UntruncatedCurves(NuisanceCurves):
         entries = follow_up(1.0 + missed, missed < len(grid), np.full(len(y), -np.inf))
         counts = Grid.at(1.0 + np.arange(len(grid)), entries[live])
         models.append(self._curves("entry curve", censoring_learner, entries, counts))
-        if self._is_censored(grid):
+        if self._has_censoring(grid):
             models.append(self._censoring_curves(censoring_learner, grid))
         return models
 
@@ -51,19 +51,21 @@ class UntruncatedCurves(NuisanceCurves):
         reached = np.hstack([ones, survival])
         stands_for = 1 / np.maximum(reached, least)
         entering = np.hstack([preceding(waiting) - waiting, waiting[:, -1:]]) * stands_for
-        factor = entering.sum(axis=1, keepdims=True)
+        factor = entering.sum(axis=1)
         followed = _under_observation(entering[:, :-1], uncensored)
         self._count_bounded(k, rows, _is_scarce(followed[:, :times], survival, least))
         followed = np.maximum(followed, least)
 
         at_risk, failed = grid.locate(y)
-        surprise = failed - at_risk * hazards(curves).sum(axis=1)
-        later = (entering * (reached > least))[:, :0:-1].cumsum(axis=1)[:, ::-1]
-        own = np.take_along_axis(stands_for, entry_intervals(y, grid)[:, None], axis=1)
-        own += np.vecdot(surprise, later / (followed * np.maximum(survival, least)))[:, None]
+        residuals = failed - at_risk * hazards(curves).sum(axis=1)
+        # An interval's hazard bears on the factor through those who enter after it, unless bounded.
+        unbounded = entering * (reached > least)
+        from_later = unbounded.sum(axis=1, keepdims=True) - unbounded.cumsum(axis=1)[:, :-1]
+        influence = stands_for[np.arange(len(y)), entry_intervals(y, grid)] - factor
+        influence += np.vecdot(residuals, from_later / (followed * np.maximum(survival, least)))
         early = curves[:, :, :times].reshape(len(y), -1)
         values = pseudo_outcomes(y, self.grid, early, followed[:, :times])[:, :times]
-        return Completed(values, factor[:, 0], (own / factor)[:, 0] - 1, early[:, :times])
+        return Completed(values, factor, influence / factor, early[:, :times])
 
     def report(self) -> tuple[list[str], list[str]]:
         notes, warnings = super().report()
@@ -106,45 +108,27 @@ def _under_observation(entering: Array, uncensored: Array) -> Array:
 def _is_scarce(followed: Array, survival: Array, least: float) -> Array:
     """Whether a tenth or more of a row's risk falls where such rows are hardly ever seen."""
     falls = (preceding(survival) - survival)[:, : followed.shape[1]]
-    return np.vecdot(falls, followed < least) > _MOST_UNSEEN * falls.sum(axis=1)
+    return np.vecdot(falls, followed < least) > MOST_UNSEEN * falls.sum(axis=1)
 
 
 def require_identified(data: Data, horizon: float, landmark: float | None) -> None:
     """Refuse data in which too few are under observation early on, or in which X gives entry."""
     rows = np.flatnonzero(data.weight)
-    y, origin = data.outcome.values[rows], landmark or 0.0
-    entries, exits = np.sort(np.maximum(y["entry"], origin)), np.sort(y["time"])
-    at_risk = np.arange(1, len(y) + 1) - np.searchsorted(exits, entries)  # After each entry.
-    enough = min(_ENOUGH, at_risk.max())
-    # Entries that are too late to fill the risk set again only carry their weight.
-    is_filled = np.minimum.accumulate(np.where(at_risk >= enough, entries, np.inf)[::-1])[::-1]
-    thin = np.flatnonzero((at_risk <= _FEW) & (is_filled <= max(horizon, is_filled[0])))
-    start, filled = entries[thin[-1]], is_filled[thin[-1]]
-    has_gap = entries[0] - origin > is_filled[0] - entries[0]
-    if has_gap or start - origin > _MOST_UNSEEN * (horizon - origin):
-        usable = np.format_float_positional(_rounded_up(filled), trim="-")
-        later = " and a later horizon" if filled >= horizon else ""
+    y = data.outcome.values[rows]
+    if unseen := unseen_start(y, horizon, landmark or 0.0):
+        later = " and a later horizon" if float(unseen.usable) >= horizon else ""
         raise ValueError(
-            f"With delayed entry, {'nobody is' if has_gap else 'too few are'} under observation "
-            f"until time {entries[0] if has_gap else start:g}, so the risk since {origin:g} cannot "
-            f"be identified. It can from {usable}: pass landmark={usable}{later}, for those who "
-            "reach that time without an event."
+            f"{unseen.fact} It can from {unseen.usable}: pass landmark={unseen.usable}{later}, for "
+            "those who reach that time without an event."
         )
-    _refuse_entry_as_feature(data, rows[y["entry"] > 0])
-
-
-def _rounded_up(time: float) -> float:
-    unit = 10.0 ** (np.floor(np.log10(time)) - 2)
-    return float(f"{np.ceil(time / unit - 1e-9) * unit:.3g}")
-
-
-def _refuse_entry_as_feature(data: Data, late: Array) -> None:
+    late = rows[y["entry"] > 0]
     late = late[:: 1 + len(late) // 500]
-    ranks = pd.DataFrame(data.table.dense(late, data.table.all_columns)).rank(na_option="bottom")
-    entry = pd.Series(data.outcome.values["entry"][late]).rank()
-    if entry.nunique() >= _ENOUGH:
-        ranks = ranks.loc[:, ranks.nunique() > 1]
-        if len(found := ranks.columns[ranks.corrwith(entry).abs() > 0.99]):
+    features = pd.DataFrame(data.table.dense(late, data.table.all_columns))
+    features = features.loc[:, (features.nunique() > 2) & (features.count() >= ENOUGH)]
+    entry = pd.Series(data.outcome.values["entry"][late])
+    if entry.nunique() > 2 and features.size:
+        found = features.columns[features.corrwith(entry, method="spearman").abs() > _GIVES_ENTRY]
+        if len(found):
             raise ValueError(
                 f"{listed(data.table.schema.names[place] for place in found)} gives the time of "
                 "entry, so nobody with a late value of it is ever seen early. Leave it out of the "

@@ -86,3 +86,30 @@ def test_importance_takes_a_cause_an_entry_and_a_landmark(followed, run):
 )
 def test_mistakes_name_the_options(followed, refused, options, message):
     assert message in refused(f"importance cohort.csv {options}")
+
+
+@pytest.mark.parametrize(
+    "file, options",
+    [
+        ("none.csv", "--censored none --positive relapse"),
+        ("blank.csv", "--censored '' --positive relapse"),
+        ("coded.dta", "--positive 1"),
+        ("coded.dta", "--censored 0 --positive Relapse"),
+        ("partly.dta", "--positive relapse"),
+    ],
+)
+def test_causes_are_read_however_the_file_spells_them(followed, run, file, options):
+    codes = followed["status"].map(list(NAMES).index)
+    frame, labels = followed.assign(risk=followed["a"]), dict(enumerate(NAMES.tolist()))
+    if file.endswith("csv"):
+        word = "None" if file == "none.csv" else ""
+        frame.replace("alive", word).to_csv(file, index=False)
+    else:
+        labels = labels if file == "coded.dta" else {1: "relapse", 2: "death"}
+        frame.assign(status=codes).to_stata(
+            file, write_index=False, value_labels={"status": labels}
+        )
+    line = f"validate {file} --score risk --time years --cause status {options} --horizon 0.5"
+    done = run(f"{line} --measure auc")
+    assert f"{sum(codes == 1)} events of cause" in done.stdout
+    assert f"{sum(codes == 2)} competing events, {np.mean(codes == 0):.0%} censored" in done.stdout

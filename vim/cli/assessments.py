@@ -14,7 +14,7 @@ from superlearner.engine import Frozen, listed
 from vim.cli import outputs
 from vim.cli.cluster import workers
 from vim.cli.ensembles import ensemble_for, load_model, outcome_labels, read_features
-from vim.cli.inputs import Inputs, Opened, is_censored, outcome_name, read_inputs
+from vim.cli.inputs import Inputs, Opened, names_events, outcome_name, read_inputs
 from vim.cli.messages import in_flags
 from vim.cli.options import Given
 from vim.cli.questions import named_columns, read_measures
@@ -55,7 +55,7 @@ def validate(given: Given) -> None:
     if both := set(scores) & set(loaded):
         raise ValueError(f"{listed(both)} names a model and a --score; rename the model's file.")
     kinds = {Frozen(name, model, ()).kind for name, model in loaded.items()}
-    if "censored" in kinds and not is_censored(given):
+    if "censored" in kinds and not names_events(given):
         raise click.UsageError("This is a survival model, so name --time and --event.")
     if kinds == {"count"}:
         given = given | {"outcome_type": given["outcome_type"] or "count"}

@@ -15,9 +15,11 @@ from superlearner.engine import (
     Outcome,
     Table,
     as_flags,
+    folded,
     label_of,
     listed,
     match_labels,
+    read_censored,
     read_outcome,
 )
 from vim.cli.files.source import Source, find_name
@@ -107,7 +109,7 @@ def read_inputs(given: Given, opened: Opened | None = None) -> Inputs:
     by = [source.find(given["by"])] if given.get("by") else []
 
     kind = given["outcome_type"] or ("count" if "exposure" in roles else None)
-    measured = is_censored(given) or kind in ("continuous", "count")
+    measured = names_events(given) or kind in ("continuous", "count")
     amounts = [
         "weights",
         "probability",
@@ -127,15 +129,19 @@ def read_inputs(given: Given, opened: Opened | None = None) -> Inputs:
     columns = read_columns(source, [*roles.values(), *features, *design, *by], rules)
     frame, formats = as_frame(columns, source), {k: own.format for k, own in columns.items()}
     source.columns = dict.fromkeys(source.columns)  # The cells' text need not outlast the reading.
-    frame = _complete(frame, source, roles, given["drop_missing_outcome"])
+    is_blank = given["censored"] == ""
+    needed = {role: name for role, name in roles.items() if role != "cause" or not is_blank}
+    frame = _complete(frame, source, needed, given["drop_missing_outcome"])
     others = opened.read.drop(columns=frame.columns, errors="ignore") if opened else frame[[]]
     summary = summarize(source, frame.join(others))
     say(*summary)
 
     y, outcome, positive = frame[roles["outcome"]], None, None
-    if is_censored(given):
+    if names_events(given):
         y, positive = _censored(frame, roles, source, given)
-        summary.append(f"The outcome is censored, with {_count_events(y)}.")
+        everyone = np.ones(len(y), bool)
+        read = read_censored(y, ~everyone).with_event(positive)
+        summary.append(f"The outcome is censored, with {read.describe(everyone)}.")
     else:
         positive = _positive(y, source, given | {"outcome_type": kind})
         kind = kind or (None if positive is None else "binary")
@@ -160,7 +166,7 @@ def _survey_strata(source: Source, given: Given) -> str | None:
     return first
 
 
-def is_censored(given: Given) -> bool:
+def names_events(given: Given) -> bool:
     return given["event"] is not None or given["cause"] is not None
 
 
@@ -170,10 +176,13 @@ def _censored(
     """The outcome, and any cause that is named."""
     time, entry = (frame[roles[role]] if role in roles else None for role in ("outcome", "entry"))
     if "cause" in roles:
-        marks, text = frame[roles["cause"]], given["censored"]
-        none = source.value_labels.get(marks.name, {}).get(0, 0) if text is None else text
-        none = None if text == "none" and text not in _classes(marks) else none
-        return superlearner.competing(time, marks, entry, censored=none), given["positive"]
+        marks = frame[roles["cause"]]
+        none, cause = (_cause(given[key], marks, source) for key in ("censored", "positive"))
+        if none is None:
+            none = _cause("0", marks, source, 0)
+        elif folded(none) == "none" and none not in _classes(marks):
+            none = None
+        return superlearner.competing(time, marks, entry, censored=none), cause
     marks = frame[roles["event"]]
     if len(classes := _classes(marks)) > 2:
         raise ValueError(
@@ -184,25 +193,30 @@ def _censored(
     return superlearner.censored(time, events, entry), None
 
 
-def _count_events(y: Any) -> str:
-    if "cause" not in y.dtype.names:
-        return f"{y['event'].sum():,} events"
-    counts = zip(*np.unique(y["cause"][y["event"]], return_counts=True), strict=True)
-    return ", ".join(f"{count:,} events of cause {label_of(cause)}" for cause, count in counts)
+def _cause(text: str | None, marks: pd.Series, source: Source, absent: Any = None) -> Any:
+    """The column's value that is meant by a label, or by a code that the file gives a label."""
+    if text is None:
+        return None
+    spellings = [text]
+    for pair in source.value_labels.get(marks.name, {}).items():
+        both = list(map(label_of, pair))
+        spellings += both if match_labels([text], both)[0] else []
+    found = filter(None, match_labels(spellings, list(_classes(marks))))
+    return next(found, text if absent is None else absent)
 
 
 def outcome_name(given: Given) -> str:
     outcome, time = given["outcome"], given.get("follow_up")
-    if (outcome is None) == (time is None) or (time is not None and not is_censored(given)):
+    if (outcome is None) == (time is None) or (time is not None and not names_events(given)):
         raise click.UsageError("Name what to predict with --outcome, or with --time and --event.")
     if given["event"] is not None and given["cause"] is not None:
         raise click.UsageError("--cause takes the place of --event, so give only one.")
     if given["censored"] is not None and given["cause"] is None:
         raise click.UsageError("--censored is a value of --cause, so name that column too.")
-    if given["entry"] is not None and not is_censored(given):
+    if given["entry"] is not None and not names_events(given):
         raise click.UsageError("--entry is for a censored outcome, so name --time and --event.")
-    if is_censored(given) and given["outcome_type"] is not None:
-        raise click.UsageError("--event makes the outcome censored, so leave out --outcome-type.")
+    if names_events(given) and given["outcome_type"] is not None:
+        raise click.UsageError("The outcome is censored, so leave out --outcome-type.")
     return str(time if outcome is None else outcome)
 
 
@@ -227,6 +241,8 @@ def _complete(frame: pd.DataFrame, source: Source, roles: dict[str, str], drop: 
             other = (
                 ", or leave those rows out with --drop-missing-outcome" if name in outcomes else ""
             )
+            if role == "cause":
+                other = ", or if that means censored pass --censored ''"
             raise ValueError(
                 f"Column {name!r} is empty in {len(lines):,} of {len(frame):,} rows (lines "
                 f"{listed(lines)}); fill it in{other}."

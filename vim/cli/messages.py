@@ -24,7 +24,7 @@ _SAME = (
 _ARGUMENTS = "|".join(map(re.escape, _FLAGS))
 # Quoted text comes first, so that users' own names are left alone.
 _PYTHON = re.compile(
-    rf"(?<!\w)'[^']*'|\b({_ARGUMENTS}|{_SAME})=(?:'(\w+)'|([\d.]*\d))?|\b({_ARGUMENTS})\b"
+    rf"(?<!\w)'[^']*'|\b({_ARGUMENTS}|{_SAME})=(?:'(\w+)'|([\d.]*\d|None))?|\b({_ARGUMENTS})\b"
 )
 
 
