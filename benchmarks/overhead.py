@@ -1,6 +1,6 @@
-"""What we add to outside learners' own time, beside scikit-learn and hidimstat.
+"""What we add to outside learners' own time, beside scikit-learn and hidimstat; and designs' cost.
 
-python -m benchmarks.overhead stacking | one-row
+python -m benchmarks.overhead stacking | one-row | designs
 python -m benchmarks.overhead loco --python PYTHON_WITH_HIDIMSTAT
 """
 
@@ -14,6 +14,7 @@ from timeit import repeat
 from typing import Any
 
 import click
+import numpy as np
 from sklearn.ensemble import (
     HistGradientBoostingRegressor,
     RandomForestRegressor,
@@ -59,6 +60,31 @@ def stacking() -> None:
             )
             ours, theirs = (min(seconds(partial(m.fit, X, y)) for _ in range(3)) for m in pair)
             record("overhead", f"stacking {name} {rows}", {"seconds": ours, "ratio": ours / theirs})
+
+
+@main.command()
+def designs() -> None:
+    """An analysis with strata or an exposure, against the same one without, over three seeds."""
+    for rows in (600, 6000):
+        (X, y), rng = table(rows, 6), np.random.default_rng(0)
+        clusters, exposure = np.arange(rows) % 60, rng.uniform(0.5, 1.5, rows)
+        counts = {"outcome_type": "count", "measure": "deviance"}
+        cases = {
+            "strata": (y, {"clusters": clusters}, {"strata": clusters // 2}),
+            "exposure": (
+                rng.poisson(np.exp(y / 10 - 1) * exposure),
+                counts,
+                {"exposure": exposure},
+            ),
+        }
+        for name, (outcome, options, added) in cases.items():
+            work = partial(vim.importance, X, outcome, ["x0"], repeats=1, n_jobs=1, **options)
+            times = [
+                [seconds(partial(work, random_state=seed, **own)) for own in ({}, added)]
+                for seed in range(3)
+            ]
+            plain, designed = np.sum(times, axis=0) / 3
+            record("overhead", f"{name} {rows}", {"seconds": designed, "ratio": designed / plain})
 
 
 @main.command()

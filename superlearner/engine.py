@@ -25,6 +25,7 @@ from superlearner.assessment.page import (
     html_text,
 )
 from superlearner.assessment.plotting import Panels, as_text, forest, panels, save_plot
+from superlearner.assessment.pooled import PooledBenchmark, merged_lines
 from superlearner.assessment.result import MOST_NAMED
 from superlearner.crossfit.failures import report_failures, report_ignored_weights
 from superlearner.crossfit.nuisance import CrossFitting
@@ -101,6 +102,7 @@ from superlearner.measures.intervals import (
 )
 from superlearner.measures.losses import Loss
 from superlearner.measures.names import NAMED, Measures, read_measures, require_event
+from superlearner.measures.rubin import pooling_sentence, require_same, rubins_rules
 from superlearner.measures.units import Units
 from superlearner.storage.archive import read_archive, replacing, reporting_damage, write_archive
 from superlearner.storage.codec import Encoding, Record, decode

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from vim.inputs.two_phase import TwoPhase
     from vim.results.diagnostics import InferenceWarning
     from vim.results.loading import load
+    from vim.results.pooling import pool
     from vim.results.result import Result
     from vim.results.shapley import ShapleyResult
     from vim.results.trajectory import TrajectoryResult
@@ -22,6 +23,7 @@ _MODULES = {
     "importance": "api",
     "importance_from_predictions": "api",
     "load": "results.loading",
+    "pool": "results.pooling",
     "predictiveness": "api",
     "shapley": "api",
     "trajectory": "api",
@@ -35,6 +37,7 @@ __all__ = [
     "importance",
     "importance_from_predictions",
     "load",
+    "pool",
     "predictiveness",
     "shapley",
     "trajectory",

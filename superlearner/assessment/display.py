@@ -16,7 +16,7 @@ RATES = (
 )
 _NEGATED = "negative "
 _AMOUNTS = ("estimate", "se", "ci_low", "ci_high", "full", "reduced", "spread", "leave_out")
-_STYLES = {"sampling_share": "{:.0%}", "weight": "{:.3f}", "seconds": "{:.2f}"}
+_STYLES = {"sampling_share": "{:.0%}", "weight": "{:.3f}", "seconds": "{:.2f}", "fmi": "{:.2f}"}
 
 
 def is_loss(title: str) -> bool:
@@ -57,6 +57,8 @@ def formatted(table: pd.DataFrame) -> pd.DataFrame:
         shown["p_value"] = ["<0.001" if p < 0.001 else f"{p:.3f}" for p in table["p_value"]]
     for column in table.columns.intersection(list(_STYLES)):
         shown[column] = table[column].map(_STYLES[column].format)
+    if "df" in table:
+        shown["df"] = table["df"].clip(upper=1000).map(shown_df).replace("1,000", ">999")
     return shown.mask(table.isna(), "")
 
 

@@ -17,6 +17,7 @@ from superlearner.assessment.page import (
     html_table,
     html_text,
 )
+from superlearner.measures.rubin import pooling_sentence
 from superlearner.storage.versions import versions
 
 _THRESHOLDS = np.array([0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7])
@@ -127,6 +128,7 @@ def _methods(result: Any, level: float) -> list[str]:
         "2006).": kind in ("binary", "censored"),
         "Each cluster counted as one independent unit.": settings["clustered"],
         "Sampling weights entered every estimate and its variance.": settings["weighted"],
+        pooling_sentence(settings.get("imputations", 1)): "imputations" in settings,
         STRATIFIED: settings["stratified"],
         RATES: result.exposure is not None,
         "Subgroups were scored on the same predictions.": len(result.groups) > 1,

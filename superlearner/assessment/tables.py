@@ -111,9 +111,9 @@ class Performance:
             for k, keys in self._shown:
                 estimate = entry.estimates[label][k] if label in entry.estimates else _UNKNOWN
                 names = {"library": entry.library, "learner": entry.learner, "measure": label}
-                limits = _limits(estimate, self.groups[k].df, level, measure.bounds)
+                found = limits(*_with_error(estimate, self.groups[k].df), level, measure.bounds)
                 costs = {"weight": entry.weight, "seconds": entry.seconds}
-                rows.append(names | keys | limits | costs)
+                rows.append(names | keys | found | costs)
         unused = ["library"] * (self.entries[0].library is None)
         unused += ["weight", "seconds"] * self.settings["is_external"]
         return pd.DataFrame(rows).drop(columns=unused)
@@ -156,8 +156,11 @@ class Performance:
             rows = [
                 {"a": one.name, "b": other.name, "measure": label}
                 | keys
-                | _test(
-                    one.estimates[label][k] - other.estimates[label][k], self.groups[k].df, level
+                | two_sided_test(
+                    *_with_error(
+                        one.estimates[label][k] - other.estimates[label][k], self.groups[k].df
+                    ),
+                    level,
                 )
                 for label, (one, other), (k, keys) in product(self.measures, pairs, self._shown)
                 if label in one.estimates and label in other.estimates
@@ -185,7 +188,8 @@ class Performance:
                 own = [(entry.estimates[label][places[k]], self.groups[places[k]]) for k in pair]
                 # A cluster may have rows in both.
                 first, second = (one.by_unit(group.members, count) for one, group in own)
-                test = _test(first - second, min(group.df for _, group in own), level)
+                df = min(group.df for _, group in own)
+                test = two_sided_test(*_with_error(first - second, df), level)
                 names = {"a": pair[0], "b": pair[1], "learner": entry.name, "measure": label}
                 rows.append(names | test)
         return rows
@@ -264,8 +268,8 @@ class Performance:
             rules = view.predictions | {"treat all": ones, "treat none": 0 * ones}
             for (name, risk), measure in product(rules.items(), measures):
                 estimate = view.group.units.summed(measure.evaluate(view.sample, risk))
-                limits = _limits(estimate, view.group.df, level)
-                rows.append({"learner": name, "threshold": measure.threshold} | view.keys | limits)
+                found = limits(*_with_error(estimate, view.group.df), level)
+                rows.append({"learner": name, "threshold": measure.threshold} | view.keys | found)
         return pd.DataFrame(rows)
 
     def views(self, entries: list[Entry]) -> Iterator[View]:
@@ -310,15 +314,21 @@ class Performance:
         return found
 
 
-def _limits(
-    estimate: Estimate, df: float, level: float, bounds: tuple[float, float] = (-np.inf, np.inf)
+def limits(
+    value: float,
+    se: float,
+    df: float,
+    level: float,
+    bounds: tuple[float, float] = (-np.inf, np.inf),
 ) -> dict[str, Any]:
-    se = estimate.se * inflation(df)
-    limits = bounded_interval(estimate.value, critical_value(level, df) * se, bounds)
-    return dict(zip(_LIMITS, (estimate.value, se, *limits), strict=True))
+    ends = bounded_interval(value, critical_value(level, df) * se, bounds)
+    return dict(zip(_LIMITS, (value, se, *ends), strict=True))
 
 
-def _test(difference: Estimate, df: float, level: float) -> dict[str, Any]:
-    limits = _limits(difference, df, level)
-    size, se = abs(difference.value), limits["se"]
-    return limits | {"p_value": float(2 * stats.t.sf(size / se, df)) if se > 1e-9 * size else 1.0}
+def two_sided_test(value: float, se: float, df: float, level: float) -> dict[str, Any]:
+    p_value = float(2 * stats.t.sf(abs(value) / se, df)) if se > 1e-9 * abs(value) else 1.0
+    return limits(value, se, df, level) | {"p_value": p_value}
+
+
+def _with_error(estimate: Estimate, df: float) -> tuple[float, float, float]:
+    return estimate.value, estimate.se * inflation(df), df

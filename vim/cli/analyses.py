@@ -2,13 +2,15 @@
 
 import math
 import warnings
+from functools import partial
 from typing import Any
 
 import vim
 from superlearner import LearnerWarning
 from vim.cli import outputs
 from vim.cli.cluster import workers
-from vim.cli.inputs import read_inputs
+from vim.cli.imputations import analyse_each
+from vim.cli.inputs import Inputs, read_inputs
 from vim.cli.messages import in_flags, say
 from vim.cli.options import Given
 from vim.cli.questions import as_list, read_baseline, read_features, read_measures, read_sampling
@@ -24,6 +26,15 @@ def run(analysis: str, given: Given, *own: str) -> None:
     """Call ``vim``'s function of that name; ``own`` are options that only it takes."""
     _check(given)
     inputs = read_inputs(given)
+    with workers(given["scheduler"]), warnings.catch_warnings():
+        for category in (vim.InferenceWarning, LearnerWarning):  # The result lists these itself.
+            warnings.simplefilter("ignore", category)
+        result = analyse_each(inputs, partial(_analyse, analysis, given, own))
+    result.settings["source"] = inputs.summary
+    _deliver(result, given)
+
+
+def _analyse(analysis: str, given: Given, own: tuple[str, ...], inputs: Inputs) -> Result:
     arguments = {name: given[name] for name in (*own, *_SAME_NAME)} | {
         "features": read_features(inputs, given),
         "baseline": read_baseline(inputs, given["baseline"]),
@@ -41,14 +52,8 @@ def run(analysis: str, given: Given, *own: str) -> None:
     }
     if given.get("window"):
         _check_window(arguments["time"], arguments["breaks"], given["window"])
-    with workers(given["scheduler"]), warnings.catch_warnings():
-        for category in (vim.InferenceWarning, LearnerWarning):  # The result lists these itself.
-            warnings.simplefilter("ignore", category)
-        result = getattr(vim, analysis)(
-            inputs.X, inputs.y, **{k: value for k, value in arguments.items() if value is not None}
-        )
-    result.settings["source"] = inputs.summary
-    _deliver(result, given)
+    arguments = {name: value for name, value in arguments.items() if value is not None}
+    return getattr(vim, analysis)(inputs.X, inputs.y, **arguments)
 
 
 def show(given: Given) -> None:

@@ -14,6 +14,7 @@ from superlearner.engine import Frozen, listed
 from vim.cli import outputs
 from vim.cli.cluster import workers
 from vim.cli.ensembles import ensemble_for, load_model, outcome_labels, read_features
+from vim.cli.imputations import analyse_each
 from vim.cli.inputs import Inputs, Opened, names_events, outcome_name, read_inputs
 from vim.cli.messages import in_flags
 from vim.cli.options import Given
@@ -24,10 +25,14 @@ from vim.cli.reading import as_frame, open_file, read_columns, read_rules
 def benchmark(given: Given) -> None:
     outputs.check_outputs(given)
     inputs = read_inputs(given)
-    options = _options(inputs, given) | ({} if given["cv"] is None else {"cv": given["cv"]})
     model = ensemble_for(inputs, given, None)
+
+    def assess(own: Inputs) -> superlearner.Benchmark:
+        options = _options(own, given) | ({} if given["cv"] is None else {"cv": given["cv"]})
+        return superlearner.benchmark(model, own.X, outcome_labels(own), **options)
+
     with workers(given["scheduler"]), _listed_warnings():
-        result = superlearner.benchmark(model, inputs.X, outcome_labels(inputs), **options)
+        result = analyse_each(inputs, assess)
     _deliver(result, inputs, given)
 
 
@@ -65,23 +70,28 @@ def validate(given: Given) -> None:
     inputs = read_inputs(given, Opened(source, pd.DataFrame(read | dict(covariates)), predicted))
     if used := set(predicted) - set(inputs.X):
         raise ValueError(f"{listed(used)} is a --score, and has another part too; choose one.")
-    models: dict[str, Any] = {
-        name: Frozen(name, loaded[name], table.take(frame.index.get_indexer(inputs.frame.index)))
-        for name, (table, frame) in tables.items()
-    }
     for name, column in inputs.X.items():
         if len(lines := column.index[column.isna()]):
             raise ValueError(
                 f"Column {name!r} is empty in {len(lines):,} rows (lines {listed(lines)}); fill "
                 "it in, or remove those rows."
             )
-    models |= {name: inputs.X[found] for name, found in scores.items()}
-    options = _options(inputs, given) | {"n_jobs": given["jobs"], "random_state": given["seed"]}
-    options["covariates"] = covariates.loc[inputs.frame.index] if known else None
-    with _listed_warnings():
-        result = superlearner.validate(
-            models, None, outcome_labels(inputs), outcome_type=given["outcome_type"], **options
+
+    def assess(own: Inputs) -> superlearner.Benchmark:
+        lines = own.frame.index
+        models: dict[str, Any] = {
+            name: Frozen(name, loaded[name], table.take(frame.index.get_indexer(lines)))
+            for name, (table, frame) in tables.items()
+        }
+        models |= {name: own.X[found] for name, found in scores.items()}
+        options = _options(own, given) | {"n_jobs": given["jobs"], "random_state": given["seed"]}
+        options["covariates"] = covariates.loc[lines] if known else None
+        return superlearner.validate(
+            models, None, outcome_labels(own), outcome_type=given["outcome_type"], **options
         )
+
+    with _listed_warnings():
+        result = analyse_each(inputs, assess)
     _deliver(result, inputs, given)
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 import superlearner
 from superlearner.engine import (
     GAPS,
+    Array,
     Column,
     ColumnFormat,
     Outcome,
@@ -28,9 +29,20 @@ from vim.cli.messages import say
 from vim.cli.options import Given
 from vim.cli.reading import as_frame, open_file, read_columns, read_rules
 
+_MOST_IMPUTATIONS = 1000
 # A column with one of these parts to play is not a feature.
 _OUTCOME = ("outcome", "event", "cause", "entry")
-_ROLES = (*_OUTCOME, "clusters", "weights", "strata", "exposure", "time", "observed", "probability")
+_ROLES = (
+    *_OUTCOME,
+    "clusters",
+    "weights",
+    "strata",
+    "exposure",
+    "time",
+    "observed",
+    "probability",
+    "imputation",
+)
 
 
 @dataclass(frozen=True)
@@ -59,6 +71,23 @@ class Inputs:
         roles = {clusters: "clusters", "sample_weight": "weights"}
         roles |= {"strata": "strata", "exposure": "exposure"}
         return {argument: self.role(role) for argument, role in roles.items()}
+
+    def imputations(self) -> list["Inputs"]:
+        """Each imputed table of a long file, or else the one table."""
+        if (numbers := self.role("imputation")) is None:
+            return [self]
+        sizes = numbers.value_counts(sort=False).loc[lambda counts: counts > 0].sort_index()
+        if len(sizes) < 2 or sizes.nunique() > 1 or len(sizes) > _MOST_IMPUTATIONS:
+            raise ValueError(
+                f"{numbers.name!r} must number from 2 to {_MOST_IMPUTATIONS:,} whole tables of one "
+                f"size, but its {len(sizes):,} value(s) have {listed(sizes)} rows. Export all "
+                "rows of each imputation, as Stata's flong style does."
+            )
+        return [self._among((numbers == number).to_numpy()) for number in sizes.index]
+
+    def _among(self, rows: Array) -> "Inputs":
+        by = None if self.by is None else self.by[rows]
+        return replace(self, frame=self.frame[rows], X=self.X[rows], y=self.y[rows], by=by)
 
     def table(self) -> Table:
         """The features with the way that they were read, for a model to keep."""
@@ -129,10 +158,12 @@ def read_inputs(given: Given, opened: Opened | None = None) -> Inputs:
     columns = read_columns(source, [*roles.values(), *features, *design, *by], rules)
     frame, formats = as_frame(columns, source), {k: own.format for k, own in columns.items()}
     source.columns = dict.fromkeys(source.columns)  # The cells' text need not outlast the reading.
+    others = opened.read.drop(columns=frame.columns, errors="ignore") if opened else frame[[]]
+    if "imputation" in roles:
+        frame = frame[_imputed_rows(frame.join(others), source, roles["imputation"])]
     is_blank = given["censored"] == ""
     needed = {role: name for role, name in roles.items() if role != "cause" or not is_blank}
     frame = _complete(frame, source, needed, given["drop_missing_outcome"])
-    others = opened.read.drop(columns=frame.columns, errors="ignore") if opened else frame[[]]
     summary = summarize(source, frame.join(others))
     say(*summary)
 
@@ -218,6 +249,15 @@ def outcome_name(given: Given) -> str:
     if names_events(given) and given["outcome_type"] is not None:
         raise click.UsageError("The outcome is censored, so leave out --outcome-type.")
     return str(time if outcome is None else outcome)
+
+
+def _imputed_rows(frame: pd.DataFrame, source: Source, numbers: str) -> Any:
+    """mice, Stata and SPSS put the table before imputing first, as number 0."""
+    is_zero, gaps = frame[numbers].isin([0, "0"]), frame.isna().sum(axis=1)
+    if not gaps[is_zero].mean() > gaps[~is_zero].mean():
+        return slice(None)
+    source.notes.append(f"The {is_zero.sum():,} rows of imputation 0 have gaps, and were left out.")
+    return ~is_zero
 
 
 def _complete(frame: pd.DataFrame, source: Source, roles: dict[str, str], drop: bool) -> Any:

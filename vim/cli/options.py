@@ -92,6 +92,7 @@ horizon = option(
     "--horizon", type=float, multiple=True, help="A time at which survival counts; may be repeated."
 )
 by = column("--by", "Score the subgroups of this column apart; it may be a feature too.")
+imputation = column("--imputation", "Numbers the imputed tables of a long file, which are pooled.")
 QUESTION = (
     columns("--features", "Columns to assess one by one; by default all."),
     option("--group", metavar="NAME=COLUMNS", multiple=True, help="Columns to assess together."),
@@ -106,6 +107,7 @@ QUESTION = (
     horizon,
     option("--landmark", type=float, help="Analyse those who reach this time without an event."),
     by,
+    imputation,
     column("--observed", "Two-phase sampling: whether the row was measured in full."),
     column("--probability", "Two-phase sampling: each row's known probability of that."),
     column("--survey-strata", "Two-phase sampling: the strata of a survey that came first."),
@@ -156,6 +158,7 @@ ASSESSING = (
     measure,
     horizon,
     by,
+    imputation,
     level,
     table,
     plot,

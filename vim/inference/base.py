@@ -42,6 +42,8 @@ class Inference:
         return [1] * len(sums.question.rows)
 
     def margins(self, contrast: Contrast, df: float) -> Margins:
+        if contrast.imputed and not contrast.margins:
+            return Margins.pooled([self.margins(one, df) for one in contrast.imputed], df)
         return contrast.margins or self._margins(contrast, df)
 
     def _margins(self, contrast: Contrast, df: float) -> Margins:

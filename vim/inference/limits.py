@@ -38,7 +38,8 @@ def infer(
     if not np.isfinite(margin):
         raise ValueError(f"margin must be a finite number, not {margin!r}.")
     rows = [inference.margins(contrast, df) for contrast in contrasts]
-    estimate, se, below, _, shrinkage, tails, _ = np.array(rows).T
+    estimate, se, below, _, shrinkage, tails, *_ = np.array(rows).T
+    dfs = np.array([row.degrees(df) for row in rows])
     two_sided = np.array([contrast.two_sided for contrast in contrasts])
     # Two-sided rows test a size of at most the margin, in either direction.
     excess = (
@@ -52,30 +53,31 @@ def infer(
     if margin >= 0:  # Identical predictors are no evidence at all.
         statistic[[_is_zero(contrast.difference) for contrast in contrasts]] = -np.inf
     is_doubled = two_sided | (tails == 2)
-    own_p = np.minimum(stats.t.sf(statistic, df) * (1 + is_doubled), 1)
+    own_p = np.minimum(stats.t.sf(statistic, dfs) * (1 + is_doubled), 1)
     score_p = np.array([_score_p(contrast, margin) for contrast in contrasts])
     p_value = np.minimum(own_p, score_p)
 
-    critical = critical_value(level, df)
+    critical = np.array([critical_value(level, own) for own in dfs])
     error = (1 - level) / (len(se) if adjust in ("holm", "simultaneous") else 1)
     if adjust == "simultaneous":
-        draws = _joint_draws(contrasts, se / inflation(df), df)
-        critical = max(critical, float(np.quantile(np.abs(draws).max(axis=1), level)))
+        draws = _joint_draws(contrasts, se / inflation(df), dfs.min())
+        critical = np.maximum(critical, np.quantile(np.abs(draws).max(axis=1), level))
         largest = np.sort(np.where(is_doubled, np.abs(draws), draws).max(axis=1))
         joint = (1 + _DRAWS - np.searchsorted(largest, statistic)) / (1 + _DRAWS)
         p_value = np.minimum(
             np.clip(joint, own_p, own_p * len(se)), np.minimum(score_p * len(se), 1)
         )
     elif adjust == "holm":
-        critical = critical_value(1 - error, df)
+        critical = np.array([critical_value(1 - error, own) for own in dfs])
         order = np.argsort(p_value)
         stepped = np.maximum.accumulate(p_value[order] * np.arange(len(se), 0, -1))
         p_value[order] = np.minimum(stepped, 1)
     elif adjust == "bh":
         p_value = stats.false_discovery_control(p_value)
-    pairs = zip(contrasts, rows, strict=True)
-    low, high = np.array([_limits(one, row, critical, error) for one, row in pairs]).T
-    return pd.DataFrame(
+    low, high = np.array(
+        [_limits(*own, error) for own in zip(contrasts, rows, critical, strict=True)]
+    ).T
+    table = pd.DataFrame(
         {
             "estimate": estimate,
             "se": se,
@@ -84,6 +86,8 @@ def infer(
             "p_value": p_value if inference.has_test else np.nan,
         }
     )
+    is_pooled = not np.isnan(rows[0].df)
+    return table.assign(df=dfs, fmi=[row.fmi for row in rows]) if is_pooled else table
 
 
 def _score_p(contrast: Contrast, margin: float) -> float:
@@ -159,6 +163,7 @@ def side_interval(
     side: Contrast, inference: Inference, df: float, level: float, bounds: tuple[float, float]
 ) -> tuple[float, float]:
     """An interval for one side's best possible predictiveness, inside the measure's range."""
-    value, se, _, above, *_ = inference.margins(side, df)
-    low, high = bounded_interval(value, critical_value(level, df) * se, bounds)
-    return low, min(high + above, bounds[1])
+    own = inference.margins(side, df)
+    reach = critical_value(level, own.degrees(df)) * own.se
+    low, high = bounded_interval(own.estimate, reach, bounds)
+    return low, min(high + own.above, bounds[1])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from superlearner.engine import RATES, STRATIFIED, shown_df
+from superlearner.engine import RATES, STRATIFIED, pooling_sentence, shown_df
 from vim.results.tables import Estimates
 
 _FRAMEWORK = "(Williamson, Gilbert, Simon and Carone, 2023)"
@@ -142,6 +142,10 @@ def _inference(result: Estimates, level: float, margin: float, adjust: str | Non
     )
     found = [f"The {level * 100:g}% confidence intervals use influence functions{reference}."]
     found += result.rule.sentences(result.contrasts)
+    if count := result.settings.get("imputations"):
+        found.append(pooling_sentence(count))
+        if any(one.evidence for one in result.contrasts):
+            found.append("Score tests were pooled as by Li, Meng, Raghunathan and Rubin (1991).")
     tested = compared and result.rule.has_test
     if tested:
         found.append(f"P-values test that importance exceeds {margin:g}.")

@@ -18,10 +18,10 @@ RESULT_PARTS = [
     Record(
         "Contrast",
         Contrast,
-        "full reduced least_se two_sided gains margins evidence regret split bounds",
+        "full reduced least_se two_sided gains margins evidence regret split bounds imputed",
     ),
-    Record("Evidence", Evidence, "direction statistic allowance dimensions tries unit"),
-    Record("Margins", Margins, "estimate se below above shrinkage tails unlearned"),
+    Record("Evidence", Evidence, "direction statistic allowance dimensions tries unit df"),
+    Record("Margins", Margins, "estimate se below above shrinkage tails unlearned df fmi"),
     Record("Scale", Scale, "title bounds"),
 ]
 
