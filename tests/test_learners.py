@@ -11,6 +11,7 @@ from superlearner import SuperLearnerClassifier, SuperLearnerRegressor
 from superlearner.data.record import read_data
 from superlearner.learners import Additive, Boosting, Forest, Kernel, Linear, training
 from superlearner.learners.guided import Guided
+from superlearner.learners.encoded_fold import Link
 from superlearner.learners.training import Rows, Training
 
 
@@ -152,3 +153,8 @@ def test_a_heavy_row_never_trains_the_trees_that_it_is_held_back_to_judge(monkey
     monkeypatch.setattr(xgboost.QuantileDMatrix, "set_info", spy)
     predictions(Boosting(), X, rng.normal(size=600), X, weight=weight)
     assert np.unique((given[0] / given[0].max()).round(6)) == pytest.approx([0, 1 / 6, 1], abs=1e-5)
+
+
+@pytest.mark.parametrize("kind, y", [("binary", [[1.0]]), ("multiclass", [[1.0, 0.0]])])
+def test_an_extreme_fit_has_no_negative_loss(kind, y):
+    assert Link(kind).losses(np.array(y), 5000 * np.array(y)) == pytest.approx(0)

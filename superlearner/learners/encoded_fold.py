@@ -64,7 +64,8 @@ class Link:
         """Each row's negative log-likelihood, up to a constant."""
         if self.kind == "continuous":
             return (y - link)[:, 0] ** 2
-        total = np.exp(np.minimum(link, 200)).sum(axis=1)
+        link = np.minimum(link, 200)  # In both terms, or an extreme fit's loss would be negative.
+        total = np.exp(link).sum(axis=1)
         total = total if self.kind == "count" else np.log(total + (self.kind == "binary"))
         return total - (y * link).sum(axis=1)
 

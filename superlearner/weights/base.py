@@ -12,6 +12,7 @@ from superlearner.weights.simplex import minimise
 
 CLIP = 1e-6
 _BATCH_CELLS = 2**20
+_ROUNDING = 1e-14
 
 
 class Stack(NamedTuple):
@@ -90,12 +91,15 @@ class Weighting:
 
 
 def later_copies(Z: Array, allowed: Array) -> Array:
-    """The learners that repeat an earlier one exactly. They add nothing, so get no weight."""
+    """The learners that repeat an earlier one, to rounding. They add nothing, so get no weight."""
     fingerprints = np.einsum("bln,n->bl", Z[..., -1], np.cos(np.arange(Z.shape[2])))
-    twins = np.tril(fingerprints[:, :, None] == fingerprints[:, None, :], -1) & allowed[:, None]
+    rounding = _ROUNDING * np.abs(Z[:, :, :64, -1]).max(axis=2)
+    gaps = np.abs(fingerprints[:, :, None] - fingerprints[:, None, :])
+    twins = np.tril(gaps <= Z.shape[2] * rounding[:, :, None], -1) & allowed[:, None]
     copies = np.zeros_like(allowed)
     for place, later, earlier in zip(*np.nonzero(twins), strict=True):
-        copies[place, later] |= np.array_equal(Z[place, later], Z[place, earlier])
+        distance = np.abs(Z[place, later] - Z[place, earlier]).max()
+        copies[place, later] |= distance <= rounding[place, later]
     return copies
 
 

@@ -257,7 +257,7 @@ def test_names_stay_text_in_spreadsheets(study, run):
         ("--measure acu", "no measure 'acu'; did you mean 'auc'"),
         ("--measure 'ppv(cut=1)'", "no option 'cut'"),
         ("--horizon 5", "add --event"),
-        ("--strata site", "needs --observed"),
+        ("--auxiliary site", "needs --observed"),
         ("--cv 150", "--cv "),
         ("--level 95", "--level"),
         ("--margin nan", "finite"),
