@@ -10,8 +10,8 @@ from sklearn.metrics import log_loss
 from superlearner import SuperLearnerClassifier, SuperLearnerRegressor
 from superlearner.data.record import read_data
 from superlearner.learners import Additive, Boosting, Forest, Kernel, Linear, training
-from superlearner.learners.guided import Guided
 from superlearner.learners.encoded_fold import Link
+from superlearner.learners.guided import Guided
 from superlearner.learners.training import Rows, Training
 
 

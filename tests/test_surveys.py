@@ -81,6 +81,14 @@ def test_the_score_test_gains_the_precision_that_strata_give():
     assert stratified.to_frame()["p_value"].item() < 0.01 < 0.1 < plain.to_frame()["p_value"].item()
 
 
+def test_few_clusters_do_not_stretch_the_upper_limit_of_a_large_effect():
+    X, _ = survey()
+    y = X["x"] + np.random.default_rng(1).normal(size=len(X))
+    result = vim.importance(X, y, ["x"], clusters="psu", strata="stratum", learner=Linear())
+    (row,) = result.to_frame().itertuples()
+    assert 0.5 < row.ci_high < row.estimate + 5 * row.se
+
+
 def test_every_analysis_takes_strata(tmp_path):
     frame, y = survey()
     X, design = frame[["x", "noise"]], {"strata": frame["stratum"]}

@@ -53,7 +53,8 @@ class Evidence(NamedTuple):
     """One part of the score test: a chi-square's root, given one part in ``tries`` of the level.
 
     ``allowance`` is for its bias, and ``unit`` is the importance that each unit of its square
-    implies. With finite ``df``, the square over its dimensions is referred to F.
+    implies. With finite ``df``, the square over its dimensions is referred to F. ``spread`` is
+    the root's standard deviation where the effect is real.
     """
 
     direction: str
@@ -63,6 +64,7 @@ class Evidence(NamedTuple):
     tries: float
     unit: float
     df: float = np.inf
+    spread: float = 1.0
 
     @classmethod
     def pooled(cls, parts: Sequence["Evidence"], count: int) -> "Evidence":
@@ -81,6 +83,8 @@ class Evidence(NamedTuple):
             statistic=float(max(excess, 1e-12) / (1 + increase)) ** 0.5,
             allowance=sum(one.allowance for one in parts) / count / (1 + increase) ** 0.5,
             unit=float(np.mean([one.unit for one in parts])) * (1 + increase),
+            spread=float((np.mean([one.spread**2 for one in parts]) + increase) / (1 + increase))
+            ** 0.5,
             df=df if df < _NORMAL_DF else np.inf,
         )
 
@@ -111,7 +115,8 @@ class Evidence(NamedTuple):
         low = self.statistic - self.allowance - self._critical(error / self.tries)
         # The largest chi-square of many useless directions is this large.
         chance = self.dimensions - 1 + 2 * np.log(max(self.tries / 10, 1)) * (self.dimensions == 1)
-        high = max(self.statistic**2 - chance, 0) ** 0.5 + critical_value(1 - error, self.df)
+        high = max(self.statistic**2 - chance * self.spread**2, 0) ** 0.5
+        high += critical_value(1 - error, self.df) * self.spread
         return self.unit * max(low, 0) ** 2, self.unit * high**2
 
 

@@ -20,7 +20,7 @@ RESULT_PARTS = [
         Contrast,
         "full reduced least_se two_sided gains margins evidence regret split bounds imputed",
     ),
-    Record("Evidence", Evidence, "direction statistic allowance dimensions tries unit df"),
+    Record("Evidence", Evidence, "direction statistic allowance dimensions tries unit df spread"),
     Record("Margins", Margins, "estimate se below above shrinkage tails unlearned df fmi"),
     Record("Scale", Scale, "title bounds"),
 ]

@@ -16,6 +16,7 @@ from superlearner.engine import (
     Regressand,
     StackingProblem,
     Units,
+    critical_value,
     degrees_of_freedom,
     inflation,
     out_of_fold,
@@ -91,7 +92,7 @@ class _TargetTests:
             survey = Units.of(units, df, data.strata[self._rows])
         weights = data.weight[self._rows], data.sampling_weight[self._rows]
         self._response = Response(y, *weights, kind, totals, survey)
-        self._inflation = inflation(df)
+        self._df, self._inflation = df, inflation(df)
         self._encoded = EncodedColumns(data.table, self._rows, self._response)
 
     def _pooled(self, values: list[Array]) -> Array:
@@ -149,6 +150,10 @@ class _TargetTests:
             statistic, allowance = (part / self._inflation for part in score[:2])
             name, tries = directions.name, directions.tries
             found = Evidence(name, statistic, allowance, score.dimensions, tries, 1.0)
+            if np.isfinite(self._df):
+                # Few clusters cap the statistic, however well they agree on the effect's size.
+                error = score.error * self._inflation * critical_value(0.95, self._df) / 1.96
+                found = found._replace(spread=min(statistic * error, 1.0))
             # Not every regret is quadratic, so it is measured at the size of the usual upper limit.
             square = found.limits(0.05)[1]
             moved = self._response.shifted(test.mean, score.shift * square**0.5 / statistic)

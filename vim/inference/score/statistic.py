@@ -50,12 +50,16 @@ class Curves(NamedTuple):
 
 
 class Score(NamedTuple):
-    """A chi-square's root, an allowance for its bias, and the effect that it has found."""
+    """A chi-square's root, an allowance for its bias, and the effect that it has found.
+
+    ``error`` is that effect's relative standard error, between clusters.
+    """
 
     statistic: float
     allowance: float
     dimensions: int
     shift: Array
+    error: float
 
 
 @dataclass(frozen=True)
@@ -229,7 +233,11 @@ class ScoreTest:
         move = float(max(moves.sum() - np.linalg.norm(moves), 0))
         slopes = _inverse(values.T @ values)[0] @ values.T @ self._left
         shift = values @ slopes / self._whole.root
-        return Score(statistic, _MOVES * move, rank, shift)
+        scatter = (
+            response.products(values, self._residuals - values @ slopes @ self._contrasts) @ along
+        )
+        scatter = scatter if response.survey is None else response.survey.centred(scatter)
+        return Score(statistic, _MOVES * move, rank, shift, float(np.linalg.norm(scatter)))
 
     def _wald(self, values: Array, total: float) -> float:
         """One slope's robust t test (Bell and McCaffrey, 2002), as the z with the same p-value.
