@@ -35,7 +35,7 @@ def regression_p_values(X: pd.DataFrame, y: pd.Series) -> pd.Series:
         if y.dtype == float:
             residuals = y - LinearRegression().fit(design, y).predict(design)
             return (len(y) - X.shape[1]) * np.log(residuals @ residuals), rank
-        model = LogisticRegression(C=1e4, solver="newton-cholesky").fit(design, y)
+        model = LogisticRegression(alpha=1e-4, solver="newton-cholesky").fit(design, y)
         return 2 * log_loss(y, model.predict_proba(design), normalize=False), rank
 
     full = deviance_and_rank(None)

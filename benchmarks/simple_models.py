@@ -35,7 +35,7 @@ def single_model(name: str, kind: Kind) -> Any:
     else:
         lasso = linear_model.LogisticRegression(l1_ratio=1, solver="saga", tol=1e-3, random_state=0)
         models = (
-            linear_model.LogisticRegression(C=np.inf, solver="newton-cholesky"),
+            linear_model.LogisticRegression(alpha=0, solver="newton-cholesky"),
             GridSearchCV(lasso, {"C": np.logspace(-2, 2, 9)}, scoring="neg_log_loss"),
             ensemble.RandomForestClassifier(random_state=0),
             ensemble.HistGradientBoostingClassifier(random_state=0),

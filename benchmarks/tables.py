@@ -5,8 +5,6 @@ collection of tables from R packages; each package's help page credits the origi
 ``TUNING`` only. ``HELD_OUT`` was chosen before anything was run on it.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Literal
 

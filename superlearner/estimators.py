@@ -1,7 +1,5 @@
 """The Super Learner as a scikit-learn regressor and classifier."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """The Super Learner for survival curves and cumulative incidences."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial

@@ -30,7 +30,7 @@ def losses(preset, shape, seed, rows=400):
         theirs = LinearRegression().fit(coded[:rows], y).predict(coded[rows:])
         return [mean_squared_error(truth, one) for one in (ours, theirs)]
     ours = sl.SuperLearnerClassifier(preset).fit(X, y).predict_proba(new)
-    logistic = LogisticRegression(C=1e12, solver="newton-cholesky").fit(coded[:rows], y)
+    logistic = LogisticRegression(alpha=0, solver="newton-cholesky").fit(coded[:rows], y)
     return [log_loss(truth, one) for one in (ours, logistic.predict_proba(coded[rows:]))]
 
 

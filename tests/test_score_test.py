@@ -53,7 +53,7 @@ def test_for_a_logistic_truth_it_is_near_that_models_score_test():
     rng, X, _ = correlated(600)
     y = rng.random(600) < expit(X @ [0.35, 1, 0.5, 0] - 1)
     result = vim.importance(X, y, [0], learner=LogisticRegression(), repeats=1)
-    risk = LogisticRegression(C=1e9).fit(X[:, 1:], y).predict_proba(X[:, 1:])[:, 1]
+    risk = LogisticRegression(alpha=0).fit(X[:, 1:], y).predict_proba(X[:, 1:])[:, 1]
     design = np.column_stack([X, np.ones(600)])
     information = design.T * (risk * (1 - risk)) @ design
     expected = X[:, 0] @ (y - risk) * np.linalg.inv(information)[0, 0] ** 0.5

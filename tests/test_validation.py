@@ -85,7 +85,7 @@ def test_censoring_that_follows_a_feature_is_allowed_for():
 def test_the_slopes_standard_error_is_the_sandwich_over_clusters(kind):
     rng, _, risk, event = cohort()
     p, link, model = {
-        "binary": (risk, logit(risk), LogisticRegression(C=1e12, tol=1e-10)),
+        "binary": (risk, logit(risk), LogisticRegression(alpha=0, tol=1e-10)),
         "continuous": (5e6 * risk, 5e6 * risk, LinearRegression()),
         "count": (5 * risk, np.log(5 * risk), PoissonRegressor(alpha=0, tol=1e-10)),
     }[kind]

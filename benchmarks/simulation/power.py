@@ -232,7 +232,7 @@ def wald_p_values(draw: Draw) -> Array:
             information = squares[event].sum(axis=0) - mean.T @ mean
             beta += np.linalg.solve(information, (X[event] - mean).sum(axis=0))
     elif draw.y.dtype == bool:
-        model = LogisticRegression(C=1e9, solver="newton-cholesky", fit_intercept=False)
+        model = LogisticRegression(alpha=0, solver="newton-cholesky", fit_intercept=False)
         beta = model.fit(X, draw.y).coef_[0]
         information = X.T * (expit(X @ beta) * expit(-X @ beta)) @ X
     else:

@@ -108,7 +108,7 @@ class Frozen:
     X: Any
 
     @classmethod
-    def of(cls, name: str, model: Any, X: Any) -> "Frozen":
+    def of(cls, name: str, model: Any, X: Any) -> Frozen:
         """A search or a pipeline would hide a survival model's curves, so it is opened."""
         whole = cls(name, model, X)
         best = getattr(model, "best_estimator_", model)

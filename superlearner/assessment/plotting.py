@@ -1,11 +1,9 @@
 """What every plot shares. matplotlib is imported only when something is drawn."""
 
-from __future__ import annotations
-
 import textwrap
 import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +13,7 @@ from superlearner.data.arrays import Array
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Panels: TypeAlias = "Axes | Array"  # One, or an array of them.
+type Panels = Axes | Array  # One, or an array of them.
 
 _MANY_ROWS = 25
 # Journals refuse the default Type 3 fonts. In SVG, text stays text for the viewer's fonts.

@@ -1,7 +1,5 @@
 """A benchmark or a validation of several imputed tables, as one result."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace

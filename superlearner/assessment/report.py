@@ -1,7 +1,5 @@
 """A benchmark or a validation as one web page, in the order that journals ask for."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 

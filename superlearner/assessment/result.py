@@ -1,7 +1,5 @@
 """The result of a benchmark or a validation, with its figures, text and report."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Self
 

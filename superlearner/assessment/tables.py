@@ -1,7 +1,5 @@
 """The tables of a benchmark or a validation: performance, comparisons, calibration, net benefit."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations, product

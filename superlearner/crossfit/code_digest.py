@@ -128,6 +128,6 @@ def _imported(name: str, package: str | None) -> ModuleType | None:
     for full_name in (name, f"{package}.{name}".strip(".")):
         try:
             return import_module(full_name)
-        except (ImportError, ValueError):
+        except ImportError, ValueError:
             continue
     return None

@@ -56,9 +56,7 @@ class Split:
     seed: int
 
     @classmethod
-    def of(
-        cls, train: Array, test: Array, y: Array, weight: Array, data: Data, seed: int
-    ) -> "Split":
+    def of(cls, train: Array, test: Array, y: Array, weight: Array, data: Data, seed: int) -> Split:
         """Cut a split from arrays that cover the whole table."""
         train = train[weight[train] > 0]
         clusters, copies = (None if c is None else c[train] for c in (data.clusters, data.copies))
@@ -98,7 +96,7 @@ def first_failures(fits: Sequence[Fitted]) -> dict[str, str]:
 
 def crossfit(
     table: Table, jobs: Sequence[Job], runtime: Runtime
-) -> Generator[tuple[int, int, list[Fitted]], None, None]:
+) -> Generator[tuple[int, int, list[Fitted]]]:
     """Yield (job, feature set, one fit per split), in order, holding only a few sets at a time."""
     cache = None if runtime.cache is None else Cache(runtime.cache)
     data = cache and fingerprint(table.values, table.schema, _types(table))

@@ -57,7 +57,7 @@ class _Stopped(BaseException):
 
 def run_tasks(
     tasks: Sequence[Task], n_jobs: int | None, large: bool, advance: Callable[[int], Any]
-) -> Generator[Any, None, None]:
+) -> Generator[Any]:
     """Yield the tasks' results in order, and tell ``advance`` of their progress.
 
     A ``large`` table goes to threads, which share it and spend their time outside the interpreter.
@@ -102,7 +102,7 @@ def _run(task: Task, report: Callable[[int], None]) -> Any:
 
 def _in_parallel(
     waiting: deque[Task], n_jobs: int | None, options: dict[str, Any], advance: Callable[[int], Any]
-) -> Generator[Any, None, None]:
+) -> Generator[Any]:
     streams = getattr(get_active_backend()[0], "supports_return_generator", False)
     return_as, cancellations = "generator" if streams else "list", 0
     while waiting:

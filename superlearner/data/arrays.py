@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable
 from os import PathLike
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Columns: TypeAlias = tuple[int, ...]
-FilePath: TypeAlias = str | PathLike[str]
+type Array = NDArray[Any]
+type Columns = tuple[int, ...]
+type FilePath = str | PathLike[str]
 
 _BLOCK_CELLS = 2**21
 _OWN_STREAMS = int.from_bytes(b"superlearner")

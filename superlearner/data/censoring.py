@@ -42,12 +42,12 @@ class Censored(Outcome):
         family = curve_family(curve_grid(y, weight), causes)
         return cls(y, family, event_is_known=family.n_causes == 1, gaps=gaps)
 
-    def at(self, horizon: float, balanced: bool = True) -> "Censored":
+    def at(self, horizon: float, balanced: bool = True) -> Censored:
         """The outcome as an analysis at this horizon sees it."""
         values = at_horizon(self.values, horizon)
         return replace(self, values=values, horizon=horizon if balanced else None)
 
-    def beyond(self, landmark: float) -> tuple["Censored", Array]:
+    def beyond(self, landmark: float) -> tuple[Censored, Array]:
         """The outcome given that a time was reached, and which rows were followed past it."""
         time, entry = (tied_to(self.values[k], np.array([landmark])) for k in ("time", "entry"))
         values = follow_up(time, self.values["event"], np.where(entry > landmark, entry, -np.inf))
@@ -64,7 +64,7 @@ class Censored(Outcome):
         ordered = self.with_causes(np.r_[causes[[first]], np.delete(causes, first)])
         return replace(ordered, event_is_known=True)
 
-    def with_causes(self, causes: Array) -> "Censored":
+    def with_causes(self, causes: Array) -> Censored:
         """The outcome, coded by position among these causes, which must include its own."""
         assert self.family.grid is not None and self.family.labels is not None
         codes = np.r_[0, [1 + place_of_cause(one, causes, "y") for one in self.family.labels]]

@@ -3,14 +3,14 @@
 from copy import deepcopy
 from itertools import islice
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from superlearner.data.arrays import Array
 from superlearner.data.record import Data
 
-Splits: TypeAlias = list[tuple[Array, Array]]
+type Splits = list[tuple[Array, Array]]
 
 _MOST_SPLIT_ROWS = 25_000_000  # Each split holds its rows' positions, outcomes and weights.
 _ALWAYS_ALLOWED = 20
@@ -136,7 +136,7 @@ def _given_splits(data: Data, cv: Any, rng: np.random.Generator) -> Splits:
             (everything[np.asarray(train)], everything[np.asarray(test)])
             for train, test in islice(cv, most_splits(len(data)) + 1)
         ]
-    except (TypeError, ValueError, IndexError):
+    except TypeError, ValueError, IndexError:
         raise ValueError(
             "cv must be a number of folds, a scikit-learn splitter, or a list of (training, "
             f"validation) row positions below {len(data):,}."

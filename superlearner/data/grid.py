@@ -42,7 +42,7 @@ class Grid:
     spread: Array
 
     @classmethod
-    def at(cls, times: Array, y: Array) -> "Grid":
+    def at(cls, times: Array, y: Array) -> Grid:
         """The intervals that end at ``times``, for a censored outcome."""
         values, counts = np.unique(
             y["time"][(y["event"] > 0) & (y["time"] <= times[-1])], return_counts=True
@@ -54,7 +54,7 @@ class Grid:
         return cls(times, np.minimum(centres, times), np.where(squares > 0, 1 - squares, 0))
 
     @classmethod
-    def of(cls, y: Array, horizons: Sequence[float] = (), most: int = MOST_TIMES) -> "Grid":
+    def of(cls, y: Array, horizons: Sequence[float] = (), most: int = MOST_TIMES) -> Grid:
         """Every event time if they are few, else quantiles; up to the last of any ``horizons``."""
         time, failed = y["time"], y["event"] > 0
         within = time <= max(horizons, default=time[failed].max(initial=0))
@@ -67,7 +67,7 @@ class Grid:
         times = np.unique(np.r_[times, horizons])
         return cls.at(times if len(times) else np.zeros(1), y)
 
-    def until(self, count: int) -> "Grid":
+    def until(self, count: int) -> Grid:
         """Its first ``count`` intervals."""
         return Grid(self.times[:count], self.centres[:count], self.spread[:count])
 

@@ -1,7 +1,6 @@
 """The types of the public functions' arguments."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,13 +9,13 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import BaseCrossValidator
 
-Features: TypeAlias = pd.DataFrame | ArrayLike | sparse.sparray | sparse.spmatrix
-Values: TypeAlias = pd.Series | ArrayLike  # One for each row.
-ColumnNames: TypeAlias = Hashable | Iterable[Hashable]
-ColumnGroups: TypeAlias = ColumnNames | Mapping[Hashable, ColumnNames]
-Folds: TypeAlias = int | BaseCrossValidator | Iterable[tuple[ArrayLike, ArrayLike]]
-Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
-Learners: TypeAlias = (
+type Features = pd.DataFrame | ArrayLike | sparse.sparray | sparse.spmatrix
+type Values = pd.Series | ArrayLike  # One for each row.
+type ColumnNames = Hashable | Iterable[Hashable]
+type ColumnGroups = ColumnNames | Mapping[Hashable, ColumnNames]
+type Folds = int | BaseCrossValidator | Iterable[tuple[ArrayLike, ArrayLike]]
+type Seed = int | np.random.Generator | np.random.RandomState | None
+type Learners = (
     str
     | BaseEstimator
     | Sequence[BaseEstimator | tuple[str, BaseEstimator]]

@@ -76,7 +76,7 @@ class Outcome:
         """The outcome's parts by name, each a number for every row."""
         return {self.name: self.values}
 
-    def with_event(self, positive: Any) -> "Outcome":
+    def with_event(self, positive: Any) -> Outcome:
         """A binary outcome with its event: ``positive``, or else the class that says yes."""
         if self.family.kind != "binary" or self.classes is None:
             if positive is None:
@@ -105,7 +105,7 @@ class Outcome:
         family = replace(self.family, labels=self.classes[::-1])
         return replace(self, values=1 - self.values, family=family, classes=family.labels)
 
-    def within(self, bounds: tuple[float, float], rows: Array | slice = slice(None)) -> "Outcome":
+    def within(self, bounds: tuple[float, float], rows: Array | slice = slice(None)) -> Outcome:
         """The outcome with a known range, which its ``rows`` must respect."""
         (low, high), values = bounds, self.values[rows]
         if not low <= values.min() <= values.max() <= high:

@@ -20,7 +20,7 @@ class RowReader:
     index: pd.Index | None = None
 
     @classmethod
-    def like(cls, count: int, *data: Any) -> "RowReader":
+    def like(cls, count: int, *data: Any) -> RowReader:
         """A reader that holds arguments to the index of the first of ``data`` that has one."""
         return cls(count, next((i for i in map(row_labels, data) if i is not None), None))
 

@@ -38,7 +38,7 @@ class Subgroups:
     def title(self, label: Hashable) -> str:
         return f"{self.name} = {label}" if self.name else str(label)
 
-    def scorable(self, studies: Sequence[tuple[Data, str]], copies: int = 1) -> "Subgroups":
+    def scorable(self, studies: Sequence[tuple[Data, str]], copies: int = 1) -> Subgroups:
         """Those with enough rows, ``copies`` times over, in each study, whose place is in words."""
         labels, warnings = {}, []
         for code, label in self.labels.items():

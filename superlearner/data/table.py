@@ -113,11 +113,11 @@ class Table:
             return self.values[rows].take(positions, axis=1)
         return self.values[np.ix_(rows, positions)]
 
-    def take(self, rows: Array) -> "Table":
+    def take(self, rows: Array) -> Table:
         frame = None if self.frame is None else self.frame.iloc[rows]
         return Table(self.values[rows], self.schema, frame)
 
-    def appended(self, columns: dict[str, Array]) -> "Table":
+    def appended(self, columns: dict[str, Array]) -> Table:
         """With further columns of numbers at the end."""
         if not columns:
             return self
@@ -155,7 +155,7 @@ class Table:
         columns: Iterable[tuple[Hashable, Column]],
         shape: tuple[int, int],
         like: Schema | None = None,
-    ) -> "Table":
+    ) -> Table:
         """The table of columns that have been read."""
         values, names, formats = np.empty(shape), [], {}
         for position, (name, column) in enumerate(columns):

@@ -1,7 +1,5 @@
 """Additive splines, extended by the jumps and products that the residuals call for."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import partial
 

@@ -20,7 +20,7 @@ from superlearner.data.table import read_table
 from superlearner.learners.training import Rows, Training
 
 
-def _may_have_classes(learner: "Standalone") -> bool:
+def _may_have_classes(learner: Standalone) -> bool:
     is_fitted = hasattr(learner, "model_")
     return hasattr(learner, "classes_") if is_fitted else not learner.is_for_survival
 

@@ -4,7 +4,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 from weakref import proxy
 
 import numpy as np
@@ -13,7 +13,6 @@ from scipy.special import expit, logit, softmax
 from superlearner.data.arrays import Array, Columns, blocks, random_stream
 from superlearner.learners.encoding import Encoder
 
-T = TypeVar("T")
 _FORWARD_STEPS = 12
 _ROOM = 1.5  # A model may rise somewhat faster than the straight line that gives the trend.
 
@@ -25,7 +24,7 @@ class Memo:
         self._size = size
         self._results: OrderedDict[Hashable, Any] = OrderedDict()
 
-    def get(self, key: Any, compute: Callable[[], T]) -> T:
+    def get[T](self, key: Any, compute: Callable[[], T]) -> T:
         if key not in self._results:
             result = compute()
             if len(self._results) >= self._size:
@@ -86,10 +85,10 @@ class SelectedColumns:
     ``whole`` is the same for all the table's columns, where that set is being fitted too.
     """
 
-    fold: "EncodedFold"  # A weak reference: a cycle would keep a large encoding alive.
+    fold: EncodedFold  # A weak reference: a cycle would keep a large encoding alive.
     allowed: Array
     most: int
-    whole: "SelectedColumns | None" = None
+    whole: SelectedColumns | None = None
 
     @cached_property
     def linear(self) -> Array:
@@ -172,12 +171,12 @@ class EncodedFold:
         """The lower and upper quartile of each of some encoded columns."""
         return self.ordered[:, np.array([1, 3]) * self.ordered.shape[1] // 4][columns]
 
-    def with_outcome(self, y: Array, link: Link) -> "EncodedFold":
+    def with_outcome(self, y: Array, link: Link) -> EncodedFold:
         other = replace(self, y=y, link=link)
         other.shapes = self.shapes
         return other
 
-    def latest(self, kind: str, key: Hashable, compute: Callable[[], T]) -> T:
+    def latest[T](self, kind: str, key: Hashable, compute: Callable[[], T]) -> T:
         """A result as large as the fold, so only the last of its ``kind`` is remembered."""
         return self.parts.get(kind, lambda: Memo(1)).get(key, compute)
 
@@ -185,7 +184,7 @@ class EncodedFold:
         return random_stream(self.seed, 1)
 
     @cached_property
-    def logged(self) -> "EncodedFold | None":
+    def logged(self) -> EncodedFold | None:
         """This fold on the log scale, if the outcome is positive and skewed."""
         link, weight = self.link, self.weight / self.size
         values = link.centre + link.spread * self.y
@@ -200,13 +199,13 @@ class EncodedFold:
         limits = (float(values.min()), float(values.max()))
         return self.with_outcome(y, Link("continuous", centre, spread, limits, logged=True))
 
-    def thinned(self, most: int) -> "EncodedFold":
+    def thinned(self, most: int) -> EncodedFold:
         """At most about ``most`` rows, keeping rare classes whole, for learners that saturate."""
         return (
             self if self.rows <= most else self.parts.get(("thin", most), lambda: self._thin(most))
         )
 
-    def _thin(self, most: int) -> "EncodedFold":
+    def _thin(self, most: int) -> EncodedFold:
         rarity = np.ones(self.rows)
         if self.link.kind == "binary":
             rarity = np.where(self.y[:, 0] > 0.5, 1 / self.mean[0], 1 / (1 - self.mean[0]))

@@ -34,13 +34,13 @@ class Extrapolation:
     slopes: Array  # (columns, outputs)
 
     @classmethod
-    def of(cls, fold: EncodedFold, columns: Array) -> "Extrapolation":
+    def of(cls, fold: EncodedFold, columns: Array) -> Extrapolation:
         measured = columns[fold.encoder.is_number[columns] & (fold.distinct[columns] > 2)]
         measured = np.sort(fold.strongest(measured, _MOST_COLUMNS))
         return fold.parts.get(("edges", measured.tobytes()), lambda: cls._learn(fold, measured))
 
     @classmethod
-    def _learn(cls, fold: EncodedFold, columns: Array) -> "Extrapolation":
+    def _learn(cls, fold: EncodedFold, columns: Array) -> Extrapolation:
         X, quartiles = fold.X[columns], fold.quartiles(columns).T[:, :, None]
         ends = np.stack([X.min(axis=1), X.max(axis=1)])[:, :, None]
         is_heavy = np.abs(ends - quartiles).max(axis=0) > _HEAVY * (quartiles[1] - quartiles[0])

@@ -23,7 +23,7 @@ class Space:
     spread: Array
 
     @classmethod
-    def of(cls, fold: EncodedFold, columns: Array) -> "Space":
+    def of(cls, fold: EncodedFold, columns: Array) -> Space:
         low, high = fold.quartiles(columns).T
         width = np.where(high > low, np.maximum(2 * (high - low), 0.1), 2)[:, None]
         values = np.arcsinh(fold.X[columns] / width)

@@ -1,7 +1,7 @@
 """Libraries of named learners: presets, grids, screens, and reading what a caller passes."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import ParameterGrid
@@ -22,7 +22,7 @@ from superlearner.learners.outside.inspection import is_estimator
 from superlearner.learners.outside.learner import Outside
 from superlearner.learners.screeners import Screened, Screener
 
-Library: TypeAlias = dict[str, Learner]
+type Library = dict[str, Learner]
 PRESETS = ("fast", "default", "thorough")
 
 

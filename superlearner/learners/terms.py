@@ -1,7 +1,5 @@
 """Models that are sums of terms, each a few functions of the encoded columns."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 

@@ -39,7 +39,7 @@ class Sample:
     @classmethod
     def of(
         cls, y: Array, weight: Array, fold: Array, family: Family, rows: Array | None = None
-    ) -> "Sample":
+    ) -> Sample:
         """A sample of some ``rows`` of a study, from outcomes coded as numbers."""
         if family.kind == "multiclass":
             y = np.eye(family.outputs)[y.astype(np.intp)]

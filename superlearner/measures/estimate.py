@@ -1,7 +1,5 @@
 """A number with its first-order uncertainty."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 
 import numpy as np

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -130,4 +130,4 @@ def _read(measure: Any, family: Family) -> Measure:
     return found
 
 
-Measures: TypeAlias = str | Measure | Sequence[str | Measure]
+type Measures = str | Measure | Sequence[str | Measure]

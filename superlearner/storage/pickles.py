@@ -63,7 +63,7 @@ class _Unpickler(NumpyUnpickler):
     def find_class(self, module: str, name: str) -> Any:
         try:
             found = super().find_class(module, name)
-        except (ImportError, AttributeError):
+        except ImportError, AttributeError:
             if not module.startswith("superlearner.") or not (found := _moved(module, name)):
                 raise
         self.has_ensemble |= hasattr(found, "recombine")

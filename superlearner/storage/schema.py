@@ -6,7 +6,6 @@ earlier behaviour.
 """
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from superlearner.crossfit.fitted import FittedEnsemble, TrainingRecord
 from superlearner.data.grid import Grid
@@ -72,7 +71,6 @@ _ENSEMBLE = (
     "risks=cv_risk_ failures=failures_ columns=n_features_in_ names=feature_names_in_ "
     "copies=n_copies_ profile=_profile"
 )
-_Kind = TypeVar("_Kind", bound=type)
 
 RECORDS = [
     # The table and the outcome.
@@ -176,10 +174,10 @@ RECORDS = [
 ]
 
 
-def stored_ensemble(tag: str, fields: str = "") -> Callable[[_Kind], _Kind]:
+def stored_ensemble[Kind: type](tag: str, fields: str = "") -> Callable[[Kind], Kind]:
     """Add an ensemble class, with its ``fields`` beyond those that all ensembles have."""
 
-    def register(kind: _Kind) -> _Kind:
+    def register(kind: Kind) -> Kind:
         RECORDS.append(Record(tag, kind, f"{_ENSEMBLE} {fields}"))
         return kind
 

@@ -73,7 +73,7 @@ class CurveBrier(Weighting):
     def best(self, stacks: Sequence[Stack]) -> Array:
         return replace(self, discrete=True).solve(stacks)
 
-    def _problem(self, stack: Stack) -> "_Problem":
+    def _problem(self, stack: Stack) -> _Problem:
         curves = self._entered(stack.predictions, stack.y)
         return _Problem(curves, stack.weight, self._pseudo_outcomes(stack.y, stack.weight))
 

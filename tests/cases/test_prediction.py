@@ -100,7 +100,9 @@ def test_the_decimal_mark_is_remembered(run):
 def test_the_date_format_is_remembered(run, spelling):
     month, day = noise()[0].integers(1, 13, (2, N))
     dates = pd.to_datetime({"year": 2020, "month": month, "day": day})
-    y = fit_file(run, dates.dt.strftime(spelling), dates.dt.dayofyear, f"--date-format {spelling}")
+    y = fit_file(
+        run, dates.dt.strftime(spelling), dates.dt.day_of_year, f"--date-format {spelling}"
+    )
     assert np.corrcoef(predicted(run), y)[0, 1] > 0.95
 
 

@@ -72,7 +72,7 @@ class Inputs:
         roles |= {"strata": "strata", "exposure": "exposure"}
         return {argument: self.role(role) for argument, role in roles.items()}
 
-    def imputations(self) -> list["Inputs"]:
+    def imputations(self) -> list[Inputs]:
         """Each imputed table of a long file, or else the one table."""
         if (numbers := self.role("imputation")) is None:
             return [self]
@@ -85,7 +85,7 @@ class Inputs:
             )
         return [self._among((numbers == number).to_numpy()) for number in sizes.index]
 
-    def _among(self, rows: Array) -> "Inputs":
+    def _among(self, rows: Array) -> Inputs:
         by = None if self.by is None else self.by[rows]
         return replace(self, frame=self.frame[rows], X=self.X[rows], y=self.y[rows], by=by)
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import click
 from click import Choice, option
 
-Decorator: TypeAlias = Callable[[Any], Any]
-Given: TypeAlias = dict[str, Any]
+type Decorator = Callable[[Any], Any]
+type Given = dict[str, Any]
 EXISTING = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 

@@ -69,7 +69,7 @@ class Question:
             if (names != [name] or role == "Baseline") and line not in self.described:
                 self.described.append(line)
 
-    def only(self, places: list[int]) -> "Question":
+    def only(self, places: list[int]) -> Question:
         """Some of the ``tested`` rows, with just the sets that they need: their full ones first."""
         part, keys = Question(self.kind), list(self.numbers)
         rows = [self.rows[place] for place in places]

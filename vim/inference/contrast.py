@@ -34,7 +34,7 @@ class Margins(NamedTuple):
     fmi: float = np.nan
 
     @classmethod
-    def pooled(cls, parts: Sequence["Margins"], df: float) -> "Margins":
+    def pooled(cls, parts: Sequence[Margins], df: float) -> Margins:
         """From those of several imputed tables. Allowances for bias are averaged."""
         columns = np.array(parts).T
         mean = cls(*columns.mean(axis=1).tolist())
@@ -67,7 +67,7 @@ class Evidence(NamedTuple):
     spread: float = 1.0
 
     @classmethod
-    def pooled(cls, parts: Sequence["Evidence"], count: int) -> "Evidence":
+    def pooled(cls, parts: Sequence[Evidence], count: int) -> Evidence:
         """From ``count`` imputed tables, by the rule of Li, Meng, Raghunathan and Rubin (1991).
 
         A table that has no part found nothing in this direction.
@@ -148,19 +148,19 @@ class Contrast:
     reduced: Estimate | None
     least_se: float = 0.0
     two_sided: bool = False
-    gains: "Contrast | None" = None
+    gains: Contrast | None = None
     margins: Margins | None = None
     evidence: tuple[Evidence, ...] = ()
     regret: float | None = None
     split: Margins | None = None
     bounds: tuple[float, float] = (-np.inf, np.inf)
-    imputed: tuple["Contrast", ...] = ()
+    imputed: tuple[Contrast, ...] = ()
 
     @property
     def difference(self) -> Estimate:
         return self.full if self.reduced is None else self.full - self.reduced
 
-    def side(self, name: str) -> "Contrast":
+    def side(self, name: str) -> Contrast:
         """The predictiveness of "full" or "reduced" alone."""
         if self.reduced is None:
             return self
@@ -204,5 +204,5 @@ def comparison(first: Contrast, second: Contrast) -> Contrast:
     middle, half = (first.full + second.full) / 2, (first.difference - second.difference) / 2
     least_se = float(np.hypot(first.least_se, second.least_se))
     gains = first.gains and second.gains and comparison(first.gains, second.gains)
-    imputed = tuple(map(comparison, first.imputed, second.imputed))
+    imputed = tuple(map(comparison, first.imputed, second.imputed, strict=True))
     return Contrast(middle + half, middle - half, least_se, True, gains, imputed=imputed)

@@ -75,7 +75,7 @@ class Scorer:
         """Of all the predictions, those of its part."""
         return prediction if len(prediction) == len(self.rows) else prediction[self.part.positions]
 
-    def on_halves(self, half: Array) -> "Scorer | None":
+    def on_halves(self, half: Array) -> Scorer | None:
         """None, unless each half of each fold has two rows or more, and every kind of outcome."""
         strata = self._data.outcome.strata()[self.rows]
         cells = 2 * self.fold + half[self.rows]

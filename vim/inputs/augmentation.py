@@ -26,7 +26,7 @@ class Basis:
     values: list[Array]
 
     @classmethod
-    def of(cls, known: PhaseOne, inverse: Array, units: Array, seed: int) -> "Basis":
+    def of(cls, known: PhaseOne, inverse: Array, units: Array, seed: int) -> Basis:
         table = known.table
         assert table is not None
         everyone = np.ones(len(inverse))

@@ -83,7 +83,7 @@ class Study:
     subgroups: Subgroups | None = None
 
     @property
-    def parts(self) -> list["Study"]:
+    def parts(self) -> list[Study]:
         """The studies that have folds of their own, so that none depends on the others."""
         return [replace(self, data=data, measures=own) for data, own in self.horizons]
 
@@ -109,7 +109,7 @@ class Study:
         nuisance = replace(self.options.nuisance, treatment=self.treatment)
         return make_targets(fitting, self.measures, nuisance)
 
-    def with_scorable_subgroups(self, splits_sample: bool) -> "Study":
+    def with_scorable_subgroups(self, splits_sample: bool) -> Study:
         """Without any subgroup that is too small at some horizon or time."""
         if self.subgroups is None:
             return self

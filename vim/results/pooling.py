@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,14 +14,13 @@ from superlearner.measures import Estimate
 from vim.inference.contrast import Contrast, Evidence, Margins
 from vim.results.result import Result
 
-_Pooled = TypeVar("_Pooled", Result, Benchmark)
 _SAME_SETTINGS = (
     "analysis question features rows outcome outcome_name folds nested by time clustered weighted "
     "stratified rates two_phase first_guard"
 )
 
 
-def pool(results: Iterable[_Pooled]) -> _Pooled:
+def pool[Kind: (Result, Benchmark)](results: Iterable[Kind]) -> Kind:
     """Combine one analysis of several imputed tables, by Rubin's rules.
 
     Parameters

@@ -1,7 +1,5 @@
 """The result of Shapley importance."""
 
-from __future__ import annotations
-
 from typing import Self
 
 import pandas as pd

@@ -1,7 +1,5 @@
 """A result's estimates as tables, text and plots."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from html import escape

@@ -1,7 +1,5 @@
 """Importance at each time, and what can be made of it without refitting."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self

@@ -133,7 +133,7 @@ def _parsed(
     for place in np.flatnonzero(np.isnat(dates)).tolist():
         try:
             dates[place] = _naive(single(cells[place]))
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             continue
     return dates
 

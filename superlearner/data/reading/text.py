@@ -29,7 +29,7 @@ def folded(text: Any) -> str:
 
 def label_of(value: Any) -> str:
     """A value as a label. A gap makes many programs turn the code 3 into 3.0, so both are "3"."""
-    if isinstance(value, float | np.floating) and value.is_integer():
+    if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
     text = tidy(value)
     return text[:-2] if text.endswith(".0") and text[:-2].isdigit() else text

@@ -201,7 +201,7 @@ class Needs:
     is_narrow: bool = False
 
     @classmethod
-    def of(cls, estimator: Any, schema: Schema) -> "Needs":
+    def of(cls, estimator: Any, schema: Schema) -> Needs:
         chains, width = _chains(estimator), len(schema.names)
         inside, given = list(parts(estimator)), list(settings(estimator))
         selects = any(isinstance(part, ColumnTransformer | FrozenEstimator) for part in inside)

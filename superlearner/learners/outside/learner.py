@@ -110,7 +110,7 @@ def _fit(
 def _selected_nothing(part: Any) -> bool:
     try:
         return isinstance(part, SelectorMixin) and not part.get_support().any()
-    except (ValueError, AttributeError):  # The failure came before it was fitted.
+    except ValueError, AttributeError:  # The failure came before it was fitted.
         return False
 
 

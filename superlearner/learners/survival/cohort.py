@@ -67,7 +67,7 @@ class Cohort:
     grid: Grid
 
     @classmethod
-    def of(cls, training: Training, columns: Columns) -> "Cohort":
+    def of(cls, training: Training, columns: Columns) -> Cohort:
         scored = log_rank(training)
         fold = scored.encoded(columns)
         # Events hold the evidence, so heavy weights on censored rows must not dilute it.

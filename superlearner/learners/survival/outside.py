@@ -38,7 +38,7 @@ class OutsideSurvival(SurvivalLearner):
         estimator = getattr(estimator, "best_estimator_", estimator)
         try:
             estimator.predict_survival_function(X[:1])
-        except (AttributeError, ValueError):
+        except AttributeError, ValueError:
             # It gives only scores, which a Cox model of one column turns into curves.
             scores = _scores(estimator, X)
             cox = Cox(1.0).learn(recast(training, table=scores, rows=np.arange(len(y))), (0,))

@@ -53,7 +53,7 @@ def _delimited(path: Path, encoding: str | None, anchor: str | None) -> Source:
                 chain(head, file), delimiter=delimiter, skipinitialspace=True, strict=True
             )
             source = read_rows(path.name, ((reader.line_num, row) for row in reader), anchor)
-    except (UnicodeError, LookupError, clevercsv.Error):
+    except UnicodeError, LookupError, clevercsv.Error:
         raise ValueError(
             f"{path.name} cannot be read as {encoding or 'plain'} text; save it as CSV, or name "
             "its encoding, as in --encoding cp1250."

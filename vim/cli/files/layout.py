@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ import pandas as pd
 from superlearner.engine import TEXT, Array, folded, listed, number, resembles_date, tidy
 from vim.cli.files.source import Source
 
-Line: TypeAlias = tuple[int, list[str]]
+type Line = tuple[int, list[str]]
 TOP_ROWS = 50
 _BLOCK_CELLS = 20_000
 
