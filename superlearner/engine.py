@@ -14,6 +14,7 @@ from superlearner.assessment.display import (
     published_title,
     shown_df,
 )
+from superlearner.assessment.doubts import rates_for_counts
 from superlearner.assessment.frozen import Frozen
 from superlearner.assessment.page import (
     closing_sections,

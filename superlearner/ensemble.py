@@ -275,7 +275,9 @@ class SuperLearner(BaseEstimator):
             and np.array_equal(data.outcome.values[record.rows], record.stack.y)
             and np.array_equal(data.weight[record.rows], record.stack.weight)
         ):
-            raise ValueError("recombine needs the same X, y and sample_weight that fit was given.")
+            raise ValueError(
+                "recombine needs the same X, y and sample_weight as fit, with any exposure."
+            )
         other = object.__new__(type(self))
         other.__dict__.update(vars(self), method=method)
         other._training = replace(record, stack=deepcopy(record.stack))

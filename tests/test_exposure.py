@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 from sklearn.linear_model import PoissonRegressor
 from sklearn.metrics import mean_poisson_deviance
+from sklearn.pipeline import make_pipeline
 
 import superlearner
 import vim
@@ -141,3 +142,29 @@ def test_bad_exposure_gets_one_error_before_any_fitting(monkeypatch):
     ]:
         with pytest.raises(ValueError, match=message):
             call()
+
+
+def test_an_event_at_a_tiny_exposure_does_not_erase_the_signal():
+    X = counts()[0]
+    time = np.random.default_rng(0).exponential(10 * np.exp(-0.6 * X["dose"].to_numpy()))
+    exposure, died = np.minimum(time, 5), 1 * (time < 5)
+    exposure[died.argmax()] = 1e-6
+    rates = SuperLearnerRegressor([Linear()]).fit(X, died, exposure=exposure).predict(X)
+    plain = PoissonRegressor(alpha=0).fit(X, died / exposure, exposure)
+    assert np.polyfit(X["dose"], np.log(rates), 1)[0] == pytest.approx(plain.coef_[0], rel=0.12)
+    table = vim.importance(X, died, exposure=exposure, learner=Linear(), repeats=1).to_frame()
+    assert table["p_value"][0] < 1e-5 and table["ci_high"].max() < 0.3
+
+
+def test_rates_are_not_silently_taken_for_counts_and_few_events_get_a_warning():
+    X, y, exposure, rate = counts()
+    exposure = exposure / exposure.mean()
+    assert "looks like rates" in str(validate(1.9 * rate, None, y, exposure=exposure))
+    assert "looks like rates" in str(
+        vim.importance_from_predictions(y, 1.9 * rate, exposure, exposure=exposure)
+    )
+    piped = make_pipeline(SuperLearnerRegressor([Linear()]))
+    with pytest.raises(ValueError, match="predicts rates"):
+        validate(piped.fit(X, y, superlearnerregressor__exposure=exposure), X, y)
+    few = vim.importance(X, 1 * (X.index < 6), exposure=exposure, learner=Linear(), repeats=1)
+    assert "Only 6 rows have an event" in str(few)

@@ -158,3 +158,12 @@ def test_a_heavy_row_never_trains_the_trees_that_it_is_held_back_to_judge(monkey
 @pytest.mark.parametrize("kind, y", [("binary", [[1.0]]), ("multiclass", [[1.0, 0.0]])])
 def test_an_extreme_fit_has_no_negative_loss(kind, y):
     assert Link(kind).losses(np.array(y), 5000 * np.array(y)) == pytest.approx(0)
+
+
+def test_a_lone_wild_value_is_held_only_if_its_outcome_is_ordinary():
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    y, new = X[:, 0] + X[:, 1] / 10, np.array([[-1.0, 0], [1, 0], [500, 0]])
+    X[0, 0] = 999
+    assert_allclose(Linear().fit(X, y).predict(new[:2]), [-1, 1], atol=0.1)
+    y[0] = 999
+    assert_allclose(Linear().fit(X, y).predict(new), [-1, 1, 500], 0.05)

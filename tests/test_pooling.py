@@ -125,14 +125,26 @@ def test_only_the_same_analysis_can_be_pooled():
         (vim.importance(X, Y, ["x0"], **QUICK), "differ in their feature"),
         (vim.importance(X, Y, measure="mse", **QUICK), "differ in their measure"),
         (vim.importance(X[:200], Y[:200], **QUICK), r"differ in their rows \(240, against 200\)"),
-        (vim.importance(X, Y.rename("other"), **QUICK), "differ in their outcome name"),
+        (vim.importance(X, Y.rename("other"), **QUICK), "differ in their outcome"),
         (vim.importance(X, Y, inference="split", **QUICK), "differ in their inference"),
-        (vim.importance(X, Y, clusters=X.index // 2, **QUICK), "differ in their clustered"),
+        (vim.importance(X, Y, clusters=X.index // 2, **QUICK), "differ in their clusters"),
         (vim.shapley(X, Y, **QUICK), "differ in their kind"),
         (vim.pool([first, first]), "already pooled"),
     ]:
         with pytest.raises(ValueError, match=message):
             vim.pool([first, other])
+    risks = stats.norm.cdf(X["x0"])
+    for analyse, message in [
+        (lambda k: vim.importance_from_predictions(Y > 0, risks, risks / 2, positive=k), "event"),
+        (lambda k: validate(risks, None, Y > 0, positive=k), "event"),
+        (lambda k: benchmark(Linear(), X.iloc[:, k:], Y), "features"),
+        (
+            lambda k: vim.importance_from_predictions(Y, Y / 2, risks, by=X.index % (2 + k)),
+            "subgroup",
+        ),
+    ]:
+        with pytest.raises(ValueError, match=f"differ in their {message}"):
+            vim.pool([analyse(0), analyse(1)])
     with pytest.raises(ValueError, match="two or more"):
         vim.pool(first)
     with pytest.raises(TypeError, match="a list of results"):

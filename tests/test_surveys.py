@@ -35,7 +35,8 @@ def test_a_subgroup_or_weights_of_zero_keep_the_whole_design():
     result = validate(*given, DATA["domain"], DATA["psu"], **DESIGN)
     assert_as_in_r(result.to_frame().iloc[1], result.groups[2].df, "domain")
     weight = DATA["weight"] * DATA["domain"]
-    result = validate(*given, None, DATA["psu"], weight, strata=DATA["stratum"])
+    y = DATA["y"].where(weight > 0)
+    result = validate(given[0], None, y, "mse", None, DATA["psu"], weight, strata=DATA["stratum"])
     assert_as_in_r(result.to_frame().iloc[0], result.groups[0].df, "domain")
 
 

@@ -21,6 +21,7 @@ from superlearner.engine import (
     match_labels,
     per_exposure,
     random_stream,
+    rates_for_counts,
     row_labels,
     span,
 )
@@ -67,6 +68,7 @@ def analyse_supplied(
     question.rows = [Row({"feature": name}, {1: 1.0}, {2 + k: 1.0}) for k, name in enumerate(named)]
     rows = np.flatnonzero(data.weight > 0)
     findings, running, (period,) = Findings(), [], study.periods
+    findings.warnings += rates_for_counts(predictions, data)
     for part in study.parts:
         half = (
             _halves(part.data, halves, fold, reader, study.seed)

@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from superlearner.assessment.frozen import Frozen, Given
-from superlearner.assessment.scoring import Entry, Forecast, Group
+from superlearner.assessment.frozen import Frozen
+from superlearner.assessment.scoring import Entry, Group
 from superlearner.data.arrays import Array, listed
+from superlearner.data.exposure import were_rates_already
 from superlearner.data.record import Data
 from superlearner.data.table import Table
 from superlearner.measures.base import Measure
@@ -49,19 +50,14 @@ def require_exposure(models: list[Frozen], data: Data) -> None:
             )
 
 
-def rates_for_counts(
-    models: list[Frozen | Given], forecasts: list[Forecast], data: Data
-) -> list[str]:
-    """Predictions that were given as counts, but whose total is far nearer the truth as rates."""
-    found = []
-    for one, forecast in zip(models, forecasts, strict=True):
-        if isinstance(one, Given) and data.exposure is not None:
-            observed, rates = data.weight @ data.outcome.values, forecast.whole[:, 0]
-            totals = [data.weight @ own + 1e-300 for own in (rates, rates * data.exposure)]
-            as_counts, as_rates = np.abs(np.log(np.divide(totals, observed)))
-            if as_counts > 2 * as_rates + np.log(1.5):
-                found.append(f"{one.name} looks like rates. Multiply it by the exposure.")
-    return found
+def rates_for_counts(predictions: dict[str, Array], data: Data) -> list[str]:
+    """Of predictions that were given as counts, and have been divided by any exposure."""
+    return [
+        f"{name} looks like rates, but was read as counts. Multiply it by the exposure."
+        for name, rates in predictions.items()
+        if data.exposure is not None
+        and were_rates_already(rates[:, 0], data.outcome.values, data.weight, data.exposure)
+    ]
 
 
 def implausible(entries: list[Entry], everyone: Group) -> list[str]:

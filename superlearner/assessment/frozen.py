@@ -111,8 +111,7 @@ class Frozen:
     def of(cls, name: str, model: Any, X: Any) -> Frozen:
         """A search or a pipeline would hide a survival model's curves, so it is opened."""
         whole = cls(name, model, X)
-        best = getattr(model, "best_estimator_", model)
-        last = best[-1] if isinstance(best, Pipeline) else best
+        best, last = getattr(model, "best_estimator_", model), _last_step(model)
         if last is model or not hasattr(last, "predict_survival"):
             return whole
         has_steps = last is not best and len(best) > 1
@@ -155,7 +154,7 @@ class Frozen:
     @property
     def predicts_rates(self) -> bool | None:
         """None if it does not say."""
-        return getattr(self.model, "has_exposure_", None)
+        return getattr(_last_step(self.model), "has_exposure_", None)
 
     def with_its_classes(self, outcome: Outcome) -> Outcome:
         """The outcome, with any classes of the model that the new rows happen to lack."""
@@ -213,6 +212,11 @@ class Frozen:
         names = getattr(self.model, "feature_names_in_", None)
         features = "" if names is None else f" Features: {listed(names, MOST_NAMED)}."
         return f"{self.name}: {what}.{features}"
+
+
+def _last_step(model: Any) -> Any:
+    best = getattr(model, "best_estimator_", model)
+    return best[-1] if isinstance(best, Pipeline) else best
 
 
 def _cause_curves(model: Any, X: Any, place: int, times: Array) -> Array:

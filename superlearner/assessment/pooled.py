@@ -36,16 +36,11 @@ class PooledBenchmark(Benchmark):
     @classmethod
     def pooled(cls, parts: list[Benchmark]) -> Self:
         facts = [
-            {
-                "rows": len(one.index),
-                "outcome": one.outcome.name,
+            one.settings["study"]
+            | {
                 "learners": [entry.name for entry in one.entries if entry.estimates],
                 "measures": one.measures,
                 "subgroups": [group.label for group in one.groups],
-            }
-            | {
-                name: one.settings[name]
-                for name in ("is_external", "clustered", "weighted", "stratified")
             }
             for one in parts
         ]
@@ -72,8 +67,8 @@ class PooledBenchmark(Benchmark):
 
     def _df(self, row: Any) -> float:
         """That of complete data, in the row's subgroup or else the least."""
-        own = [one for one in self.groups if one.label == row.get("subgroup", self)] or self.groups
-        return min(one.df for one in own)
+        own = [one.df for one in self.groups if "subgroup" in row and one.label == row["subgroup"]]
+        return min(own or [one.df for one in self.groups])
 
     def _pooled(self, tables: list[pd.DataFrame], level: float) -> pd.DataFrame:
         table, rows = tables[0].copy(), []

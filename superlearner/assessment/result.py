@@ -64,6 +64,7 @@ class Benchmark(Performance):
             "is_external": is_external,
             "models": models,
             "seed": seed,
+            "study": data.facts() | {"features": None if is_external else data.table.schema.names},
             "clustered": data.clusters is not None,
             "weighted": data.has_sampling_weights,
             "stratified": data.strata is not None,

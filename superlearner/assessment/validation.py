@@ -172,7 +172,9 @@ def validate(
         ]
     scorer.notes += ranking_notes(entries, list(scorer.measures), bool(horizons))
     scorer.warnings += short_curves(fitted, horizons) + implausible(entries, scorer.groups[0])
-    scorer.warnings += rates_for_counts(models, forecasts, data)
+    pairs = zip(models, forecasts, strict=True)
+    given = {one.name: own.whole for one, own in pairs if isinstance(one, Given)}
+    scorer.warnings += rates_for_counts(given, data)
     messages = {str(one.message): one.category for one in raised}
     for message, category in (messages | dict.fromkeys(scorer.warnings, LearnerWarning)).items():
         warnings.warn(message, category, stacklevel=2)

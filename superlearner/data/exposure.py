@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.special import kl_div
 
 from superlearner.data.arrays import Array, listed
 from superlearner.data.outcome import Outcome
@@ -18,10 +19,11 @@ def as_count(kind: str | None) -> str:
     return "count"
 
 
-def read_exposure(values: Any, rows: RowReader) -> Array:
-    """Durations are read as days."""
-    column = read_column(rows.complete(values, "exposure"))
-    exposure = column.numbers()
+def read_exposure(values: Any, rows: RowReader, needed: Array | bool = True) -> Array:
+    """Durations are read as days. A gap is legal where it is not ``needed``."""
+    column = read_column(rows.read(values, "exposure"))
+    exposure = np.where(np.isnan(column.numbers()) & ~np.asarray(needed), 0, column.numbers())
+    rows.complete(exposure, "exposure")
     if column.format.kind in ("labels", "dates") or not np.isfinite(exposure).all():
         raise ValueError(
             "exposure must hold finite numbers or durations. Convert the other values."
@@ -54,3 +56,12 @@ def per_exposure(counts: Array, exposure: Array | None) -> Array:
     if exposure is None:
         return counts
     return (counts.T / np.where(exposure > 0, exposure, np.inf)).T
+
+
+def were_rates_already(rates: Array, observed: Array, weight: Array, exposure: Array) -> bool:
+    """Whether predictions, taken for counts and made ``rates``, fit clearly better as given."""
+    least = 1e-9 * np.average(observed, weights=weight)
+    divided, given = (
+        weight * kl_div(observed, np.maximum(own, least)) for own in (rates, rates * exposure)
+    )
+    return bool(np.sum(divided - given) > 3 * np.linalg.norm(divided - given))

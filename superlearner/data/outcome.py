@@ -72,6 +72,14 @@ class Outcome:
         """1 for each row with the event, if the outcome has one."""
         return self.values if self.family.kind == "binary" else None
 
+    @property
+    def event_label(self) -> str | None:
+        """The class or cause of interest, if there is one."""
+        labels, kind = self.family.labels, self.family.kind
+        if labels is None or kind == "multiclass":
+            return None
+        return str(labels[1 if kind == "binary" else 0])
+
     def columns(self) -> dict[str, Array]:
         """The outcome's parts by name, each a number for every row."""
         return {self.name: self.values}
@@ -203,14 +211,10 @@ def read_outcome(y: pd.Series, kind: str | None = None, needed: Array | None = N
 def refuse_gaps(gaps: Array, needed: Array | None, name: str) -> None:
     refused = gaps if needed is None else gaps & needed
     if refused.any():
-        remedy = (
-            "Drop those rows, or describe how outcomes came to be observed with vim.TwoPhase."
-            if needed is None
-            else "They count as observed, so set observed to False there."
-        )
         raise ValueError(
             f"{name} is missing (NaN) in {refused.sum():,} of {len(gaps):,} rows, starting at row "
-            f"{refused.argmax()}. {remedy}"
+            f"{refused.argmax()}. Drop those rows, or give them a weight of zero. If that was by "
+            "design, describe it with vim.TwoPhase, and set observed to False there."
         )
 
 

@@ -63,6 +63,20 @@ class Data:
             words += f" ({count:,} are copies of other rows, and are kept together with them)"
         return words
 
+    def facts(self) -> dict[str, Any]:
+        """What two analyses must share, if they are to be the same one of two imputed tables."""
+        return {
+            "rows": len(self),
+            "outcome": self.outcome.name,
+            "kind of outcome": self.outcome.family.kind,
+            "event": self.outcome.event_label,
+            "landmark": getattr(self.outcome, "landmark", None),
+            "clusters": self.clusters is not None,
+            "strata": self.strata is not None,
+            "exposure": self.exposure is not None,
+            "weights": self.has_sampling_weights,
+        }
+
     def stratum_name(self, code: int) -> str:
         """What the independent units of a stratum are called."""
         name = self.outcome.stratum_name(code)
@@ -109,6 +123,9 @@ def read_data(
     """Validate a caller's input. Rows are matched by position; y may have gaps if not needed."""
     table = read_table(X, categorical)
     rows = RowReader.like(table.shape[0], X, y, sample_weight, clusters, strata, exposure)
+    weight = rows.weights(sample_weight)
+    if not weight.all():
+        needed = (weight > 0) & (True if needed is None else needed)
     if exposure is not None:
         outcome_type = as_count("censored" if is_censored(y) else outcome_type)
     outcome: Outcome
@@ -120,7 +137,7 @@ def read_data(
             )
         rows.check_index(row_labels(y), "y")
         rows.read(np.empty(len(y)), "y")
-        outcome = read_censored(y, needed, rows.weights(sample_weight))
+        outcome = read_censored(y, needed, weight)
         _refuse_summaries(table, pd.Series(outcome.values["time"]))
     elif outcome_type == "censored":
         raise ValueError("y must be a censored outcome. Build it with censored(time, event).")
@@ -132,10 +149,9 @@ def read_data(
     else:
         _refuse_summaries(table, y := rows.read(y, "y"))
         outcome = read_outcome(y, outcome_type, needed)
-    weight = rows.weights(sample_weight)
     codes, strata = read_design(clusters, strata, rows)
-    exposure = None if exposure is None else read_exposure(exposure, rows)
-    known = np.flatnonzero((weight > 0) & (True if needed is None else needed))
+    exposure = None if exposure is None else read_exposure(exposure, rows, weight > 0)
+    known = np.flatnonzero(weight if needed is None else needed)
     telling = [*outcome.columns().values(), *(own for own in (strata, exposure) if own is not None)]
     copies = find_copies(table, np.column_stack(telling), known)
     if codes is not None and copies is not None:

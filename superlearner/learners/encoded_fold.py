@@ -119,7 +119,7 @@ class EncodedFold:
 
     ``X`` has a row per encoded column; ``y`` is standardised, with a column per output. Weights
     count observations: they sum to the effective sample size. Where equal rows were merged,
-    ``counts`` says how many each stands for.
+    ``counts`` says how many each stands for. Those of a rate include its exposure.
     """
 
     encoder: Encoder
@@ -130,6 +130,7 @@ class EncodedFold:
     seed: int
     clusters: Array | None = None
     counts: Array | None = None
+    is_rate: bool = False
     fits: Memo = field(init=False, default_factory=lambda: Memo(32))
     parts: Memo = field(init=False, default_factory=lambda: Memo(16))
     shapes: Memo = field(init=False, default_factory=lambda: Memo(128))  # Free of the outcome.

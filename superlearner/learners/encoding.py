@@ -9,6 +9,7 @@ from superlearner.data.table import Table
 
 MOST_INDICATORS = 64
 _FARTHEST = 100  # Training ranges. Nothing is followed beyond, which keeps a wild value finite.
+_SLIP_ROWS, _SLIP_RANGES = 30, 20
 _FEW_LEVELS = 4
 _PRIOR_ROWS = 8.0
 _UNSEEN, _GAP = 0, 1
@@ -47,7 +48,13 @@ class Encoder:
         self._numeric = np.flatnonzero(~text)
         sample = values[:: 1 + len(values) // 20_000][:, self._numeric]
         highest, lowest = (f.reduce(values, axis=0)[self._numeric] for f in (np.fmax, np.fmin))
+        slips = _slips(sample, y) if len(sample) == len(values) else []
+        for side, place, edge in slips:
+            (lowest, highest)[side][place] = edge
+            sample[:, place] = np.clip(sample[:, place], lowest[place], highest[place])
         self._learn_scales(sample, np.nan_to_num(lowest), np.nan_to_num(highest))
+        for side, place, edge in slips:
+            self._limits[side][place] = edge
         self._gappy = self._numeric[np.isnan(values.min(axis=0))[self._numeric]]
         self._categories: list[Category] = []
 
@@ -128,6 +135,28 @@ class Encoder:
                 effects = _effects(slot, size, y, weight, ~held_out)
                 encoded[np.ix_(places, held_out)] = effects[:, slot[held_out]]
         return encoded
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _slips(numbers: Array, y: Array) -> list[tuple[int, int, float]]:
+    """Lone values far from the rest whose outcome is ordinary, such as a stray 999.
+
+    One would flatten its column's slope, so it is held at the rest's edge. Each is given as its
+    side (0 is low), its column and that edge.
+    """
+    if len(numbers) < _SLIP_ROWS or not y.any():
+        return []
+    ordered, known = np.sort(numbers, axis=0), np.count_nonzero(~np.isnan(numbers), axis=0)
+    places = np.array([0 * known, 0 * known + 1, known // 4, 3 * known // 4, known - 2, known - 1])
+    least, low, lower, upper, high, most = np.take_along_axis(ordered, places, axis=0)
+    is_far = np.array([low - least, most - high]) > _SLIP_RANGES * (high - low)
+    found = []
+    for side, place in np.argwhere(is_far & (lower < upper) & (known >= _SLIP_ROWS)).tolist():
+        row = (np.nanargmin, np.nanargmax)[side](numbers[:, place])
+        others = np.delete(y, row, axis=0)
+        if np.all((others.min(axis=0) <= y[row]) & (y[row] <= others.max(axis=0))):
+            found.append((side, place, float((low, high)[side][place])))
+    return found
 
 
 def _learn_category(

@@ -124,6 +124,9 @@ def _weighted_step(
         fit.df = np.bincount(member, 1 - ridge * np.einsum("ij,ij->j", root, root), count)
         if fold.link.kind != "binary":
             left = squares - np.vdot(coefficients, products) - ridge @ lengths
+            if fold.is_rate and fold.link.kind == "count":
+                # A ratio of sums: one event at a tiny exposure would swamp Pearson's statistic.
+                left = float(np.sum(residual**2)) / total * fold.size
             residual_df = max(fold.size - 1 - fit.df.sum(), 0.1 * fold.size)
             fit.dispersion = max(left / (outputs * residual_df), 1e-10)
         if update == updates:

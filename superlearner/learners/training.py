@@ -125,7 +125,8 @@ class Training:
             examples, places = distinct_rows(self.copies, y)
             rows, y, weight = rows[examples], y[examples], np.bincount(places, weight)
             units = None if units is None else units[examples]
-        if self.family.exposure is not None and units is not None:
+        is_rate = self.family.exposure is not None
+        if is_rate and units is not None:
             # So is a cluster's time at risk with the same features, however it was cut into rows.
             examples, places = distinct_rows(units, self.table.dense(rows, columns))
             events, weight = np.bincount(places, weight * y[:, 0]), np.bincount(places, weight)
@@ -133,7 +134,7 @@ class Training:
         sample = key_sample(len(rows), len(columns))
         columns = columns[column_order(self.table.dense(rows[sample], columns), weight[sample])]
         values = self.table.dense(rows, columns)
-        size = _evidence(weight, y) / _design_effect(values, y, units)
+        size = (len(y) if is_rate else _evidence(weight, y)) / _design_effect(values, y, units)
         if coarse:
             examples, places = distinct_rows(values, y)
             values, y, weight = values[examples], y[examples], np.bincount(places, weight)
@@ -153,7 +154,7 @@ class Training:
         )
         clustered = not coarse and units is not None and np.bincount(units).max() > 1
         return EncodedFold(
-            encoder, X, y, weight, link, self.seed, units if clustered else None, counts
+            encoder, X, y, weight, link, self.seed, units if clustered else None, counts, is_rate
         )
 
     @cached_property

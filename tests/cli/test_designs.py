@@ -78,5 +78,10 @@ def test_a_long_files_imputations_are_pooled(run, refused, has_original):
         [superlearner.validate(own["x1"], None, Y) for own in TABLES[:2]]
     ).to_frame()
     assert np.isclose(found["se"], expected["se"]).all()
+    flagged = long.assign(_mi_miss=np.where(long["imp"] == 0, 1, np.nan), _mi_m=long["imp"])
+    flagged.drop(columns="imp").to_csv("stata.csv", index=False)
+    assert "name it with --imputation" in refused("importance stata.csv --outcome y")
+    line = "benchmark stata.csv --outcome y --imputation _mi_m --learners fast --cv 2"
+    assert not has_original or "2 imputations" in run(line).stdout
     long[:-1].to_csv("long.csv", index=False)
     assert "have 240, 239 rows" in refused("benchmark long.csv --outcome y --imputation imp")

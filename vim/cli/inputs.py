@@ -30,6 +30,7 @@ from vim.cli.options import Given
 from vim.cli.reading import as_frame, open_file, read_columns, read_rules
 
 _MOST_IMPUTATIONS = 1000
+_IMPUTATION_COLUMNS = {".imp", "_mi_m", "Imputation_"}  # Of mice, Stata and SPSS.
 # A column with one of these parts to play is not a feature.
 _OUTCOME = ("outcome", "event", "cause", "entry")
 _ROLES = (
@@ -133,6 +134,11 @@ def read_inputs(given: Given, opened: Opened | None = None) -> Inputs:
             raise ValueError(f"{name!r} is both --{first} and --{role}; give each its own column.")
     chosen = opened.scores if opened else _chosen(source, given)
     features = [name for name in chosen if name not in roles.values()]
+    if "imputation" in given and (numbers := set(features) & _IMPUTATION_COLUMNS):
+        raise ValueError(
+            f"Column {listed(numbers)} numbers imputed tables, whose rows are not independent; "
+            "name it with --imputation, or --ignore it if the file holds only one."
+        )
     if not features and not opened:
         raise ValueError(f"No column of {source.name} is left to predict from; check the options.")
     by = [source.find(given["by"])] if given.get("by") else []
@@ -253,8 +259,8 @@ def outcome_name(given: Given) -> str:
 
 def _imputed_rows(frame: pd.DataFrame, source: Source, numbers: str) -> Any:
     """mice, Stata and SPSS put the table before imputing first, as number 0."""
-    is_zero, gaps = frame[numbers].isin([0, "0"]), frame.isna().sum(axis=1)
-    if not gaps[is_zero].mean() > gaps[~is_zero].mean():
+    is_zero, gaps = frame[numbers].isin([0, "0"]), frame.isna()
+    if not (gaps[is_zero].mean() > gaps[~is_zero].mean()).any():
         return slice(None)
     source.notes.append(f"The {is_zero.sum():,} rows of imputation 0 have gaps, and were left out.")
     return ~is_zero
@@ -274,8 +280,10 @@ def _complete(frame: pd.DataFrame, source: Source, roles: dict[str, str], drop: 
             f"(lines {listed(frame.index[absent])})."
         )
         frame = frame[~absent]
+    has_weight = frame[roles["weights"]] != 0 if "weights" in roles else True
     for role, name in roles.items():
-        lines = frame.index[frame[name].isna()]
+        is_needed = has_weight if role in (*_OUTCOME, "exposure") else True
+        lines = frame.index[frame[name].isna() & is_needed]
         by_design = "observed" in roles and role in (*_OUTCOME, "probability")
         if len(lines) and not by_design:
             other = (

@@ -116,7 +116,7 @@ class Evidence(NamedTuple):
         # The largest chi-square of many useless directions is this large.
         chance = self.dimensions - 1 + 2 * np.log(max(self.tries / 10, 1)) * (self.dimensions == 1)
         high = max(self.statistic**2 - chance * self.spread**2, 0) ** 0.5
-        high += critical_value(1 - error, self.df) * self.spread
+        high += critical_value(1 - error, np.inf) * self.spread
         return self.unit * max(low, 0) ** 2, self.unit * high**2
 
 

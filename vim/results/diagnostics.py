@@ -106,6 +106,16 @@ def scarcity_warnings(study: Study, df: float) -> list[str]:
                 f"There are only {count} {what}{period.where}, so intervals may be too narrow. "
                 "Raise repeats, and treat the result as exploratory."
             )
+        with_events = (
+            np.count_nonzero(data.weight * data.outcome.values)
+            if data.exposure is not None
+            else np.inf
+        )
+        if with_events < _FEW_EVENTS:
+            found.append(
+                f"Only {with_events} rows{period.where} have an event, so intervals may be too "
+                "narrow. Treat the result as exploratory."
+            )
         live = np.count_nonzero(data.weight)
         enough = 0.25 * live if isinstance(data, Sampled) else min(0.2 * live, 100)
         if (effective := effective_size(data.sampling_weight)) < enough:

@@ -127,9 +127,10 @@ def _design(result: Estimates) -> list[str]:
         found.append(f"The same models were scored within {settings['by']}.")
     if settings["clustered"]:
         found.append("Each cluster stayed within one fold, and counted as one independent unit.")
-    found += [STRATIFIED] * settings.get("stratified", False) + [RATES] * settings.get(
-        "rates", False
-    )
+    if settings.get("stratified"):
+        found.append(STRATIFIED)
+    if settings.get("rates"):
+        found.append(RATES)
     if settings["weighted"]:
         found.append("Sampling weights entered the measures and their variances.")
     return found

@@ -14,10 +14,8 @@ from superlearner.measures import Estimate
 from vim.inference.contrast import Contrast, Evidence, Margins
 from vim.results.result import Result
 
-_SAME_SETTINGS = (
-    "analysis question features rows outcome outcome_name folds nested by time clustered weighted "
-    "stratified rates two_phase first_guard"
-)
+_SAME_SETTINGS = "analysis question features folds nested by time two_phase first_guard"
+_FEW_TABLES = 5
 
 
 def pool[Kind: (Result, Benchmark)](results: Iterable[Kind]) -> Kind:
@@ -57,6 +55,8 @@ def pool[Kind: (Result, Benchmark)](results: Iterable[Kind]) -> Kind:
         raise ValueError("One of these results is already pooled. Pool all the originals at once.")
     require_same([{"kind": type(one).__name__} for one in given])
     pooled: Any = PooledBenchmark.pooled(given) if isinstance(given[0], Benchmark) else _pool(given)
+    if len(given) < _FEW_TABLES:
+        pooled.notes.append(f"With only {len(given)} imputations, intervals can be far too wide.")
     return pooled
 
 
@@ -65,8 +65,9 @@ def _facts(result: Result) -> dict[str, Any]:
     facts = {name.replace("_", " "): settings.get(name) for name in _SAME_SETTINGS.split()}
     if settings["analysis"] != "shapley":  # There the data choose the default library.
         facts["learners"] = settings["learners"]
-    keys = {name: own.tolist() for name, own in result.keys.items()}
-    return {"inference": result.inference} | keys | facts
+    keys = {name: own.unique().tolist() for name, own in result.keys.items()}
+    keys["rows of results"] = result.keys.to_numpy().tolist()
+    return {"inference": result.inference} | settings.get("study", {}) | keys | facts
 
 
 def _pool(results: list[Result]) -> Result:

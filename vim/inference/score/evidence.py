@@ -91,7 +91,7 @@ class _TargetTests:
         if data.strata is not None:
             survey = Units.of(units, df, data.strata[self._rows])
         weights = data.weight[self._rows], data.sampling_weight[self._rows]
-        self._response = Response(y, *weights, kind, totals, survey)
+        self._response = Response(y, *weights, kind, totals, survey, data.exposure is not None)
         self._df, self._inflation = df, inflation(df)
         self._encoded = EncodedColumns(data.table, self._rows, self._response)
 

@@ -76,6 +76,7 @@ class Response:
     kind: str
     totals: sparse.csr_array | None
     survey: Units | None
+    is_rate: bool
 
     def link(self, mean: Array) -> Array:
         if self.kind == "continuous":
@@ -193,9 +194,11 @@ class ScoreTest:
         self._residuals = self._left @ self._contrasts
         self._change = self._halved.of(halved) @ self._contrasts - self._residuals
         self._errors = self._residuals / np.sqrt(1 - self._whole.leverage)[:, None]
-        self._spread = self._errors.T @ self._errors / response.sampling.sum()
+        # Rates count by their information, lest an event at a tiny exposure set the dispersion.
+        share = weight if response.is_rate else np.ones(len(weight))
+        self._spread = (self._errors.T * share) @ self._errors / (response.sampling @ share)
         self._precision = None
-        if response.kind in ("continuous", "count"):
+        if response.kind in ("continuous", "count") and not response.is_rate:
             self._precision = _precision(self._left[:, 0] / response.sampling**0.5, self.mean[:, 0])
 
     def _adjusted(self, adjustment: Adjustment, values: Array) -> Array:
