@@ -30,6 +30,7 @@ from superlearner.assessment.pooled import PooledBenchmark, merged_lines
 from superlearner.assessment.result import MOST_NAMED
 from superlearner.crossfit.failures import report_failures, report_ignored_weights
 from superlearner.crossfit.nuisance import CrossFitting
+from superlearner.crossfit.selection import choose
 from superlearner.crossfit.stacking import (
     EnsembleSpec,
     Regressand,
@@ -92,6 +93,7 @@ from superlearner.data.subgroups import Subgroups, read_subgroups
 from superlearner.data.table import Schema, Table, read_table
 from superlearner.ensemble import SuperLearner
 from superlearner.learners.encoding import Encoder
+from superlearner.learners.forward import Shortlist
 from superlearner.learners.libraries import Library, candidate_names, smooth_library, with_guidance
 from superlearner.learners.training import correlations
 from superlearner.measures.intervals import (
@@ -102,8 +104,15 @@ from superlearner.measures.intervals import (
     inflation,
 )
 from superlearner.measures.losses import Loss
-from superlearner.measures.names import NAMED, Measures, read_measures, require_event
+from superlearner.measures.names import (
+    NAMED,
+    UNDER_TREATMENT,
+    Measures,
+    read_measures,
+    require_event,
+)
 from superlearner.measures.rubin import pooling_sentence, require_same, rubins_rules
+from superlearner.measures.treatment import UnderTreatment
 from superlearner.measures.units import Units
 from superlearner.storage.archive import read_archive, replacing, reporting_damage, write_archive
 from superlearner.storage.codec import Encoding, Record, decode

@@ -165,7 +165,10 @@ class SuperLearner(BaseEstimator):
         -------
         self
         """
-        data = self.read(X, y, sample_weight, groups, strata, exposure)
+        return self.fit_data(self.read(X, y, sample_weight, groups, strata, exposure))
+
+    def fit_data(self, data: Data) -> Self:
+        """Fit to input that has been read already."""
         spec, runtime = self.spec(data.outcome.family), Runtime(self.n_jobs, self.cache)
         seed = as_seed(self.random_state)
         splits = make_splits(data, self.cv, random_stream(seed))
@@ -198,7 +201,7 @@ class SuperLearner(BaseEstimator):
             self.feature_names_in_ = names
         self._weigh(spec.method, _mean_models(fits), data)
         for note in notes + report_failures(self.failures_):
-            warnings.warn(note, LearnerWarning, stacklevel=2)
+            warnings.warn(note, LearnerWarning, stacklevel=3)
         return self
 
     def _check_folds(self, data: Data, splits: Any) -> list[str]:

@@ -86,6 +86,7 @@ class SuperLearnerSurvival(SuperLearner):
     curves using machine learning. JASA 119, 1541-1553.
     """
 
+    censoring_: SuperLearnerSurvival | None
     _libraries = ("learners", "censoring_learners")
     _preset = staticmethod(survival_library)
 
@@ -145,12 +146,15 @@ class SuperLearnerSurvival(SuperLearner):
         self
         """
         super().fit(X, y, sample_weight, groups, strata=strata, exposure=exposure)
-        self.censoring_: SuperLearnerSurvival | None = None
         if self.censoring_learners is not None and _has_censoring(y):
             settings = clone(self).get_params(deep=False) | {"learners": self.censoring_learners}
             self.censoring_ = _Censoring(**settings | {"censoring_learners": None})
             self.censoring_.fit(X, y, sample_weight, groups, strata=strata)
         return self
+
+    def fit_data(self, data: Data) -> Self:
+        self.censoring_ = None
+        return super().fit_data(data)
 
     @property
     def _grid(self) -> Grid:

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from vim.api import importance, importance_from_predictions, predictiveness, shapley, trajectory
     from vim.inputs.two_phase import TwoPhase
+    from vim.panels import panel
     from vim.results.diagnostics import InferenceWarning
     from vim.results.loading import load
+    from vim.results.panel import PanelResult
     from vim.results.pooling import pool
     from vim.results.result import Result
     from vim.results.shapley import ShapleyResult
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
 # Names load on first use, so that the command line's help needs no numerical library.
 _MODULES = {
     "InferenceWarning": "results.diagnostics",
+    "PanelResult": "results.panel",
     "Result": "results.result",
     "ShapleyResult": "results.shapley",
     "TrajectoryResult": "results.trajectory",
@@ -23,6 +26,7 @@ _MODULES = {
     "importance": "api",
     "importance_from_predictions": "api",
     "load": "results.loading",
+    "panel": "panels",
     "pool": "results.pooling",
     "predictiveness": "api",
     "shapley": "api",
@@ -30,6 +34,7 @@ _MODULES = {
 }
 __all__ = [
     "InferenceWarning",
+    "PanelResult",
     "Result",
     "ShapleyResult",
     "TrajectoryResult",
@@ -37,6 +42,7 @@ __all__ = [
     "importance",
     "importance_from_predictions",
     "load",
+    "panel",
     "pool",
     "predictiveness",
     "shapley",

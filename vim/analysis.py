@@ -4,6 +4,7 @@ import numpy as np
 
 from superlearner.engine import report_failures, report_ignored_weights
 from vim.estimands.questions import Question
+from vim.estimands.variation import add_variation
 from vim.fitting.cross_fits import plan_cross_fits, plan_spare_fits, run_cross_fits
 from vim.fitting.feature_checks import check_features
 from vim.fitting.models import Models
@@ -21,6 +22,7 @@ _MOST_INFLUENCE_VALUES = 250_000_000
 
 def analyse(study: Study, question: Question) -> Result:
     inference = read_inference(study.options.inference)
+    add_variation(question, study)
     study = study.with_scorable_subgroups(inference.splits_sample)
     parts = [(part, draw_folds(part, inference.splits_sample)) for part in study.parts]
     _require_room(study, question, max(draws.planned for _, draws in parts))

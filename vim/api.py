@@ -423,7 +423,7 @@ def importance_from_predictions(
     full : array-like of shape (n_samples,) or (n_samples, n_classes)
         Predicted means or counts, or probabilities of the event or of each class, by label or in
         sorted order. For a censored outcome, risks by the horizon, risk scores for the C-index, or
-        restricted times. For ``AverageValue``, rules: positive where the later treatment is chosen.
+        restricted times. For a measure with a treatment, the later treatment's benefit.
     reduced : array-like, or dict of them
         The same without the feature; a dict gives a row to each name.
     folds : array-like of shape (n_samples,), optional

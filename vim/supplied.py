@@ -13,6 +13,7 @@ from superlearner.engine import (
     Data,
     RowReader,
     Target,
+    UnderTreatment,
     among,
     as_pandas,
     deal,
@@ -25,8 +26,9 @@ from superlearner.engine import (
     row_labels,
     span,
 )
-from superlearner.measures import AUC, AtHorizon, AverageValue, CIndex
+from superlearner.measures import AUC, AtHorizon, CIndex
 from vim.estimands.questions import Question, Row
+from vim.estimands.variation import add_variation
 from vim.inference.kinds import read_inference
 from vim.inference.scoring import Scorer
 from vim.inference.sums import RunningContrasts
@@ -66,6 +68,7 @@ def analyse_supplied(
     for number, label in enumerate(models):
         question.model((number,), label)
     question.rows = [Row({"feature": name}, {1: 1.0}, {2 + k: 1.0}) for k, name in enumerate(named)]
+    add_variation(question, study, whole=1)
     rows = np.flatnonzero(data.weight > 0)
     findings, running, (period,) = Findings(), [], study.periods
     findings.warnings += rates_for_counts(predictions, data)
@@ -114,7 +117,7 @@ def _needs_probabilities(study: Study) -> bool:
             kinds.add(("score", None))
         elif isinstance(one, AtHorizon) and one.horizons:
             kinds |= {(one.target, horizon) for horizon in one.horizons}
-        elif isinstance(one, AverageValue):
+        elif isinstance(one, UnderTreatment):
             kinds.add(("rule", None))
         else:
             kinds.add(("risk" if study.data.outcome.family.has_classes else "mean", None))

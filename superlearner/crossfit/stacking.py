@@ -81,7 +81,7 @@ class Regressand:
 class StackingProblem:
     """A target on one draw of the folds. With ``training_rows``, only those rows train each split.
 
-    ``guided`` is as for a :class:`Job`.
+    ``guided`` is as for a :class:`Job`, and ``sets_by_fold`` holds any sets chosen in each split.
     """
 
     spec: EnsembleSpec
@@ -92,6 +92,7 @@ class StackingProblem:
     training_rows: Sequence[Array] | None = None
     keep_models: bool = False
     guided: frozenset[int] = frozenset()
+    sets_by_fold: Sequence[Sequence[Columns]] | None = None
 
 
 @dataclass(frozen=True)
@@ -194,6 +195,7 @@ def _stacks(problem: StackingProblem, layout: _Layout, fits: list[Fitted]) -> It
 def _lay_out(data: Data, problem: StackingProblem) -> _Layout:
     regressand, outer, nesting = problem.regressand, problem.splits, problem.spec.nesting
     splits: list[Split] = []
+    sets: list[Sequence[Columns]] = []
 
     def add(train: Array, test: Array, k: int) -> int:
         # Nesting multiplies the folds, but the usual five by five must suit any table.
@@ -204,6 +206,7 @@ def _lay_out(data: Data, problem: StackingProblem) -> _Layout:
         ):
             train = train[problem.training_rows[k][train]]
         splits.append(Split.of(train, test, *regressand.for_split(k), data, problem.seed + k))
+        sets.append(problem.sets if problem.sets_by_fold is None else problem.sets_by_fold[k])
         return len(splits) - 1
 
     for k, (train, test) in enumerate(outer):
@@ -239,7 +242,7 @@ def _lay_out(data: Data, problem: StackingProblem) -> _Layout:
                 if len(also):
                     averaged[k].append((fit, slice(len(inner_test), None)))
     kept = tuple(library) if problem.keep_models else ()
-    job = Job(library, regressand.family, splits, problem.sets, kept, problem.guided)
+    job = Job(library, regressand.family, splits, problem.sets, kept, problem.guided, sets)
     return _Layout(job, sources, averaged)
 
 

@@ -62,13 +62,18 @@ class Split:
         clusters, copies = (None if c is None else c[train] for c in (data.clusters, data.copies))
         return cls(train, test, y[train], weight[train], clusters, copies, seed % 2**31)
 
+    def training(self, table: Table, family: Family) -> Training:
+        rows = self.train, self.y, self.weight, self.clusters
+        return Training(table, *rows, family, self.seed, copies=self.copies)
+
 
 @dataclass(frozen=True)
 class Job:
     """A library, to be fitted on each feature set in each split.
 
     The sets at the positions in ``guided`` may start from the model of all the columns. Only
-    the learners named in ``kept`` send back their models.
+    the learners named in ``kept`` send back their models. With ``sets_by_split``, each split has
+    its own columns in each set's place.
     """
 
     library: Library
@@ -77,6 +82,7 @@ class Job:
     sets: Sequence[Columns]
     kept: tuple[str, ...] = ()
     guided: frozenset[int] = frozenset()
+    sets_by_split: Sequence[Sequence[Columns]] | None = None
 
 
 @dataclass
@@ -109,8 +115,7 @@ def crossfit(
             len(own.sets) * len(own.library),
         )
         for number, part in batches
-        for own in [_part_of(jobs[number], part)]
-        for split in jobs[number].splits
+        for split, own in _by_split(jobs[number], part)
     ]
     most_rows = max(len(split.train) for job in jobs for split in job.splits)
     large = most_rows >= _LARGE_ROWS or table.values.size >= _LARGE_CELLS
@@ -135,9 +140,13 @@ def crossfit(
         )
 
 
-def _part_of(job: Job, part: slice) -> Job:
+def _by_split(job: Job, part: slice) -> list[tuple[Split, Job]]:
+    """Each split, with as much of the job as its task needs."""
     guided = frozenset(place - part.start for place in job.guided)
-    return replace(job, splits=(), sets=job.sets[part], guided=guided)
+    bare = replace(job, splits=(), guided=guided, sets_by_split=None)
+    sets = job.sets_by_split or [job.sets] * len(job.splits)
+    pairs = zip(job.splits, sets, strict=True)
+    return [(split, replace(bare, sets=own[part])) for split, own in pairs]
 
 
 def _progress(fits: int, rows: int) -> tqdm:
@@ -169,16 +178,7 @@ def _fit_sets(
     salt: str | None,
 ) -> tuple[list[Fitted], set[str]]:
     """One task: a split's encodings are built once and serve all its feature sets."""
-    training = Training(
-        table,
-        split.train,
-        split.y,
-        split.weight,
-        split.clusters,
-        job.family,
-        split.seed,
-        copies=split.copies,
-    )
+    training = split.training(table, job.family)
     rows = Rows(table, split.test, is_validation=True)
     task = cache and fingerprint(salt, split, job.family, job.kept)
     fits, causes = [], set()

@@ -168,8 +168,8 @@ def is_censored(y: Any) -> bool:
 def read_censored(y: Array, needed: Array | None = None, weight: Array | None = None) -> Censored:
     """Check and code a structured array. Gaps are legal only where not ``needed``."""
     names = y.dtype.names or ()
-    has_causes = len(names) > 2 and names[-1] == "cause"
-    parts = names[:-1] if has_causes else names
+    has_causes = "cause" in names[2:]
+    parts = [name for name in names if name != "cause" or not has_causes]
     kinds = "".join(y.dtype[name].kind for name in parts).replace("i", "f").replace("u", "f")
     if y.ndim != 1 or kinds not in ("bf", "bff"):
         raise ValueError(

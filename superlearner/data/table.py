@@ -117,6 +117,20 @@ class Table:
         frame = None if self.frame is None else self.frame.iloc[rows]
         return Table(self.values[rows], self.schema, frame)
 
+    def select(self, columns: Columns) -> Table:
+        """Only these columns, as they were read."""
+        old, places = self.schema, list(columns)
+        schema = replace(
+            old,
+            names=tuple(old.names[k] for k in places) if old.named else tuple(range(len(places))),
+            formats={new: old.formats[k] for new, k in enumerate(places) if k in old.formats},
+            gappy=frozenset(new for new, k in enumerate(places) if k in old.gappy),
+        )
+        frame = None if self.frame is None else self.frame.iloc[:, places]
+        if frame is not None and not old.named:
+            frame = frame.set_axis(range(len(places)), axis=1)
+        return Table(self.values[:, places], schema, frame)
+
     def appended(self, columns: dict[str, Array]) -> Table:
         """With further columns of numbers at the end."""
         if not columns:

@@ -14,7 +14,7 @@ from superlearner.measures.losses import MSE, R2, Anova, Brier, Deviance, LogLik
 from superlearner.measures.precision import AveragePrecision
 from superlearner.measures.ranking import AUC
 from superlearner.measures.survival import CIndex, IntegratedBrier, RestrictedMSE
-from superlearner.measures.treatment import AverageValue
+from superlearner.measures.treatment import AverageValue, EffectVariance
 
 __all__ = [
     "AUC",
@@ -30,6 +30,7 @@ __all__ = [
     "Brier",
     "CIndex",
     "Deviance",
+    "EffectVariance",
     "Estimate",
     "IntegratedBrier",
     "LogLikelihood",

@@ -21,7 +21,7 @@ from superlearner.measures.losses import MSE, R2, Anova, Brier, Deviance, LogLik
 from superlearner.measures.precision import AveragePrecision
 from superlearner.measures.ranking import AUC
 from superlearner.measures.survival import CIndex, IntegratedBrier, RestrictedMSE
-from superlearner.measures.treatment import AverageValue
+from superlearner.measures.treatment import AverageValue, EffectVariance, UnderTreatment
 
 NAMED: dict[str, Measure] = {
     measure.name: measure
@@ -31,6 +31,7 @@ NAMED: dict[str, Measure] = {
         *(CIndex(), RestrictedMSE(), IntegratedBrier()),
     )
 }
+UNDER_TREATMENT = {"average_value": AverageValue, "effect_variance": EffectVariance}
 _DEFAULTS = {
     "continuous": "r2",
     "count": "r2",
@@ -82,8 +83,8 @@ def require_event(measures: dict[str, Measure], outcome: Outcome) -> None:
 
 def _depends_on_event(measure: Measure) -> bool:
     """Swapping the classes of a small example answers this for the caller's own measures too."""
-    if isinstance(measure, AverageValue):
-        return True
+    if isinstance(measure, UnderTreatment):
+        return isinstance(measure, AverageValue)
     risk = np.linspace(0.001, 0.998, 200)
     y, weight, fold = (np.sin(np.arange(200.0)) ** 2 < risk**2) * 1.0, np.ones(200), np.zeros(200)
     one, other = (
@@ -111,8 +112,9 @@ def _read(measure: Any, family: Family) -> Measure:
     if isinstance(measure, type) and issubclass(measure, Measure):
         measure = "net_benefit" if measure is NetBenefit else measure()
     found = NAMED.get(measure.lower()) if isinstance(measure, str) else measure
-    if isinstance(measure, str) and measure == "average_value":
-        raise ValueError("That measure needs a treatment. Use AverageValue(treatment=column).")
+    if isinstance(measure, str) and measure in UNDER_TREATMENT:
+        kind = UNDER_TREATMENT[measure].__name__
+        raise ValueError(f"That measure needs a treatment. Use {kind}(treatment=column).")
     if isinstance(measure, str) and measure.lower() == "net_benefit":
         raise ValueError("That measure needs a threshold. Use NetBenefit(threshold=0.1), say.")
     if not isinstance(found, Measure):

@@ -18,7 +18,7 @@ from superlearner.measures.losses import Brier
 from superlearner.measures.names import read_measures
 from superlearner.measures.ranking import AUC
 from superlearner.measures.survival import CIndex, IntegratedBrier
-from superlearner.measures.treatment import AverageValue
+from superlearner.measures.treatment import UnderTreatment
 from superlearner.targets.base import Target
 from superlearner.targets.censored import censored_targets, settle_horizons, split_by_horizon
 from superlearner.targets.nuisance_curves import NuisanceCurves
@@ -98,6 +98,10 @@ def beyond_landmark(data: Data, landmark: float | None) -> tuple[Data, Array]:
     return replace(data, outcome=outcome), is_reached
 
 
+def _under_treatment(measures: dict[str, Measure]) -> dict[str, Measure]:
+    return {label: one for label, one in measures.items() if isinstance(one, UnderTreatment)}
+
+
 def make_targets(
     fitting: CrossFitting, measures: dict[str, Measure], nuisance: Nuisance
 ) -> list[Target]:
@@ -110,24 +114,22 @@ def make_targets(
         (horizon,) = horizons_of(measures)
         curves = kind(fitting, horizon, nuisance.event_learner, nuisance.censoring_learner)
         return censored_targets(fitting, measures, curves)
-    rules = {label: one for label, one in measures.items() if isinstance(one, AverageValue)}
-    plain = {label: one for label, one in measures.items() if label not in rules}
+    treated = _under_treatment(measures)
+    plain = {label: one for label, one in measures.items() if label not in treated}
     targets = [Target(fitting, plain)] if plain else []
-    for label, rule in rules.items():
+    if treated:
         if nuisance.treatment is None:
-            raise ValueError("AverageValue is for vim's analyses. Choose another measure.")
+            name = type(next(iter(treated.values()))).__name__
+            raise ValueError(f"{name} is for vim's analyses. Choose another measure.")
         arms = Arms(fitting, nuisance.treatment, nuisance.outcome_learner)
-        targets.append(TreatmentTarget(fitting, label, rule, arms))
+        targets.append(TreatmentTarget(fitting, treated, arms))
     return targets
 
 
 def usual_measures(data: Data, measures: dict[str, Measure]) -> dict[str, Measure]:
     """The default measure, at the horizon or under the treatment of these."""
-    rules: dict[str, Measure] = {
-        k: one for k, one in measures.items() if isinstance(one, AverageValue)
-    }
     horizon = getattr(next(iter(measures.values())), "horizon", None)
-    return rules or read_measures(
+    return _under_treatment(measures) or read_measures(
         None if horizon is None else CIndex(horizon=horizon), data.outcome.family
     )
 

@@ -1,4 +1,4 @@
-"""A binary treatment, and the outcome and propensity models behind the value of a rule."""
+"""A binary treatment, and the outcome and propensity models behind its benefit."""
 
 from dataclasses import dataclass
 from numbers import Integral
@@ -16,7 +16,8 @@ from superlearner.data.reading.containers import as_pandas
 from superlearner.data.record import Data
 from superlearner.data.rows import RowReader
 from superlearner.data.table import Schema
-from superlearner.measures.treatment import AverageValue
+from superlearner.measures.base import Measure
+from superlearner.measures.treatment import UnderTreatment
 from superlearner.targets.base import Scoring, Target
 
 
@@ -121,16 +122,16 @@ class Arms:
         y, treated = self._data.outcome.values[rows], self._treatment.arm.values[rows]
         return y, treated, fitted[:, :2], np.clip(probability, self._least, 1 - self._least)
 
-    def report(self) -> tuple[list[str], list[str]]:
+    def report(self, aim: str) -> tuple[list[str], list[str]]:
         """A note on the arms, and warnings where they hardly overlap."""
         live, arm = self._data.weight > 0, self._treatment.arm
         treated, probability = arm.values[live] == 1, self._propensity[live]
         source = "estimated" if self._treatment.propensity is None else "known"
         warnings: list[str] = []
+        arms = (f"{arm.level_name(k)} ({np.sum(treated == k):,} rows)" for k in (0, 1))
         notes = [
-            f"Rules choose between {arm.level_name(0)} ({(~treated).sum():,} rows) and "
-            f"{arm.level_name(1)} ({treated.sum():,} rows) to make {self._data.outcome.name} "
-            f"large. The {source} propensity runs from {span(probability, 2)}."
+            f"{aim.format(*arms, self._data.outcome.name)} The {source} propensity runs from "
+            f"{span(probability, 2)}."
         ]
         bounded = int((np.minimum(probability, 1 - probability) < self._least).sum())
         if bounded:
@@ -154,14 +155,14 @@ class Arms:
 
 
 class TreatmentTarget(Target):
-    """The doubly robust benefit of treatment, whose sign a rule follows."""
+    """The doubly robust benefit of treatment."""
 
     label = ": benefit"
 
-    def __init__(
-        self, fitting: CrossFitting, label: str, measure: AverageValue, arms: Arms
-    ) -> None:
-        super().__init__(fitting, {label: measure})
+    def __init__(self, fitting: CrossFitting, measures: dict[str, Measure], arms: Arms) -> None:
+        super().__init__(fitting, measures)
+        measure = next(iter(measures.values()))
+        assert isinstance(measure, UnderTreatment)
         size, live = len(fitting.data), np.flatnonzero(fitting.data.weight)
         self._scored, self._benefits = np.zeros((size, 2)), []
         for k, (_, test) in enumerate(fitting.splits):
@@ -169,7 +170,10 @@ class TreatmentTarget(Target):
             outcomes[live] = measure.outcome(*arms.inputs(k, live))
             self._scored[test] = outcomes[test]
             self._benefits.append(np.diff(outcomes).ravel())
-        (self.notes, self.warnings), self.learner_warnings = arms.report(), arms.learner_warnings
+        (self.notes, self.warnings), self.learner_warnings = (
+            arms.report(measure.aim),
+            arms.learner_warnings,
+        )
         self.learners = arms.learners
 
     def regressand(self) -> Regressand:

@@ -1,4 +1,4 @@
-"""Surveys, rates and imputed tables, from a file."""
+"""Surveys, rates, imputed tables, panels and treatment effects, from a file."""
 
 import io
 
@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose
 
 import superlearner
 import vim
+from superlearner.measures import EffectVariance
+from tests.test_effect_variance import trial
 from tests.test_exposure import counts
 from tests.test_pooling import TABLES, X, Y
 from tests.test_surveys import DATA, REFERENCE
@@ -85,3 +87,29 @@ def test_a_long_files_imputations_are_pooled(run, refused, has_original):
     assert not has_original or "2 imputations" in run(line).stdout
     long[:-1].to_csv("long.csv", index=False)
     assert "have 240, 239 rows" in refused("benchmark long.csv --outcome y --imputation imp")
+
+
+def test_a_panels_model_reads_a_file_with_only_its_columns(study, run, refused):
+    study.assign(age=study["age"].mask(study.index < 5, 999)).to_csv("study.csv", index=False)
+    done = run(
+        "panel study.csv --outcome y --missing age=999 --baseline age --cost 'phq_*=2' --size 1 "
+        "--max-size 2 --cv 3 --save panel.vim --save-model panel.sl --plot panel.png"
+    )
+    assert (
+        "phq_1 (100%). It costs 2." in done.stdout and run("show panel.vim").stdout == done.stdout
+    )
+    pd.DataFrame({"phq_1": 0.5, "age": [999, np.nan]}).to_csv("new.csv", index=False)
+    assert np.ptp(table(run("predict panel.sl new.csv"))["probability_yes"]) == 0
+    assert "a name and a number" in refused("panel study.csv --outcome y --cost age")
+
+
+def test_the_effects_variance_is_a_measure_of_the_command(run):
+    features, y = trial(600)
+    features.assign(y=y).to_csv("trial.csv", index=False)
+    line = (
+        "importance trial.csv --outcome y --features a --measure 'effect_variance(treatment=drug)'"
+    )
+    expected = vim.importance(features, y, ["a"], measure=EffectVariance("drug"), **OPTIONS)
+    assert_allclose(
+        table(run(f"{line} {QUICK}"))["estimate"], expected.to_frame()["estimate"], 1e-4
+    )

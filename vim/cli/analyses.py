@@ -9,11 +9,19 @@ import vim
 from superlearner import LearnerWarning
 from vim.cli import outputs
 from vim.cli.cluster import workers
+from vim.cli.ensembles import outcome_labels, save_model
 from vim.cli.imputations import analyse_each
 from vim.cli.inputs import Inputs, read_inputs
 from vim.cli.messages import in_flags, say
 from vim.cli.options import Given
-from vim.cli.questions import as_list, read_baseline, read_features, read_measures, read_sampling
+from vim.cli.questions import (
+    as_list,
+    read_baseline,
+    read_costs,
+    read_features,
+    read_measures,
+    read_sampling,
+)
 from vim.estimands.trajectory import Clock
 from vim.inputs.times import read_periods, read_times
 from vim.results.report import legible
@@ -35,12 +43,13 @@ def run(analysis: str, given: Given, *own: str) -> None:
 
 
 def _analyse(analysis: str, given: Given, own: tuple[str, ...], inputs: Inputs) -> Result:
-    arguments = {name: given[name] for name in (*own, *_SAME_NAME)} | {
+    arguments: dict[str, Any] = {name: given.get(name) for name in (*own, *_SAME_NAME)} | {
         "features": read_features(inputs, given),
         "baseline": read_baseline(inputs, given["baseline"]),
         "measure": read_measures(inputs, given),
         "sampling": read_sampling(inputs, given),
         "by": inputs.by,
+        "costs": read_costs(inputs, given),
         **inputs.design("clusters"),
         "time": inputs.role("time"),
         "breaks": _breaks(given.get("breaks")),
@@ -53,6 +62,8 @@ def _analyse(analysis: str, given: Given, own: tuple[str, ...], inputs: Inputs) 
     if given.get("window"):
         _check_window(arguments["time"], arguments["breaks"], given["window"])
     arguments = {name: value for name, value in arguments.items() if value is not None}
+    if analysis == "panel":  # Its model keeps the way that the file was read.
+        return vim.panel(inputs.table(), outcome_labels(inputs), **arguments)
     return getattr(vim, analysis)(inputs.X, inputs.y, **arguments)
 
 
@@ -92,6 +103,12 @@ def _deliver(result: Result, given: Given) -> None:
         if given.get("save"):  # First, since everything else can be remade from it.
             result.save(given["save"])
             outputs.wrote(given["save"])
+        if given.get("save_model") and isinstance(result, vim.PanelResult):
+            if result.model is None:
+                say(f"The panel is empty, so {given['save_model']} was not written.")
+            else:
+                save_model(result.model, given["save_model"])
+                outputs.wrote(given["save_model"])
         if given.get("window"):
             result.settings["window"] = as_list(given["window"])
             first, _, last = (end.strip() for end in given["window"].partition(","))

@@ -81,6 +81,16 @@ def trajectory(**given: Any) -> None:
 
 
 @main.command()
+@o.together(*o.STUDY, o.follow_up, *o.CANDIDATES, *o.PANEL)
+@o.together(o.level, o.table, o.plot, o.report, o.save, *o.RUNNING)
+def panel(**given: Any) -> None:
+    """Choose a few features that predict nearly as well as all."""
+    from vim.cli import analyses
+
+    analyses.run("panel", given | {"margin": 0.0, "adjust": None, "top": None}, "max_size", "size")
+
+
+@main.command()
 @o.together(o.file, *o.SHOWING, *o.SUMMARIES)
 def show(**given: Any) -> None:
     """Remake tables, plots and reports from a saved result."""

@@ -69,14 +69,14 @@ def fit(given: Given) -> None:
     table = model.summary().reset_index()
     try:
         if given["save"]:
-            _save(model, given["save"])
+            save_model(model, given["save"])
             outputs.wrote(given["save"])
         outputs.put_table(table, given["out"])
     finally:
         outputs.print_table(weights_text(model), table, given["out"])
 
 
-def _save(model: SuperLearner, path: Path) -> None:
+def save_model(model: SuperLearner, path: Path) -> None:
     if path.suffix.lower() in PICKLE_SUFFIXES:
         with replacing(path) as partial:
             partial.write_bytes(pickle.dumps(model))

@@ -15,6 +15,7 @@ _FLAGS = {
     "n_jobs": "--jobs",
     "vim.TwoPhase": "--observed",
     "max_subsets": "--max-subsets",
+    "max_size": "--max-size",
     "outcome_type": "--outcome-type",
 }
 _SAME = (

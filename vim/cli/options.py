@@ -93,7 +93,7 @@ horizon = option(
 )
 by = column("--by", "Score the subgroups of this column apart; it may be a feature too.")
 imputation = column("--imputation", "Numbers the imputed tables of a long file, which are pooled.")
-QUESTION = (
+CANDIDATES = (
     columns("--features", "Columns to assess one by one; by default all."),
     option("--group", metavar="NAME=COLUMNS", multiple=True, help="Columns to assess together."),
     option("--groups", type=EXISTING, help='A JSON file of groups: {"name": ["column", ...]}.'),
@@ -106,14 +106,23 @@ QUESTION = (
     measure,
     horizon,
     option("--landmark", type=float, help="Analyse those who reach this time without an event."),
-    by,
-    imputation,
     column("--observed", "Two-phase sampling: whether the row was measured in full."),
     column("--probability", "Two-phase sampling: each row's known probability of that."),
     column("--survey-strata", "Two-phase sampling: the strata of a survey that came first."),
     columns("--auxiliary", "Two-phase sampling: columns known for every row."),
-    option("--inference", type=Choice(["guarded", "split", "paired"]), help="Default: guarded."),
     option("--repeats", type=int, help="Draws of the folds; by default from 1 to 4, as needed."),
+)
+QUESTION = (
+    *CANDIDATES,
+    by,
+    imputation,
+    option("--inference", type=Choice(["guarded", "split", "paired"]), help="Default: guarded."),
+)
+PANEL = (
+    option("--max-size", type=int, help="The largest panel to try; by default ten."),
+    option("--size", type=int, help="The panel's size; by default the smallest that does well."),
+    option("--cost", metavar="NAMES=COST", multiple=True, help="Of features or groups; else 1."),
+    output("--save-model", "The panel's fitted ensemble, for predict and validate."),
 )
 LIFETIMES = (
     option("--median", is_flag=True, help="Add the median time to the event."),

@@ -23,6 +23,7 @@ _SUFFIXES = {
     **dict.fromkeys(FIGURES, _PLOTS),
     "report": (".html", ".htm"),
     "save": (),
+    "save_model": (),
 }
 STANDARD_OUTPUT = Path("-")
 

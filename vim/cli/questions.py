@@ -8,7 +8,7 @@ from typing import Any
 
 import vim
 from superlearner import measures
-from superlearner.engine import NAMED, folded, listed, number, tidy
+from superlearner.engine import NAMED, UNDER_TREATMENT, folded, listed, number, tidy
 from vim.cli.files.source import Source, find_name
 from vim.cli.inputs import Inputs, read_flags
 from vim.cli.options import Given
@@ -68,6 +68,18 @@ def _stored_groups(path: Path) -> dict[str, list[str]]:
     raise ValueError(f"{path.name} does not hold named lists of column names; {remedy}.")
 
 
+def read_costs(inputs: Inputs, given: Given) -> dict[str, float] | None:
+    groups = read_features(inputs, given) or {}
+    costs: dict[str, float] = {}
+    for text in given.get("cost", ()):
+        names, _, amount = text.rpartition("=")
+        if (cost := number(amount)) is None or not names:
+            raise ValueError(f"--cost {text!r} must be a name and a number, as in mri=400.")
+        found = [tidy(names)] if tidy(names) in groups else _features(inputs, [names])
+        costs |= dict.fromkeys(found, cost)
+    return costs or None
+
+
 def read_baseline(inputs: Inputs, texts: tuple[str, ...]) -> Any:
     pairs = []
     for text in texts:
@@ -98,7 +110,7 @@ def read_measures(inputs: Inputs, given: Given) -> list[measures.Measure] | None
 
 def _measure(text: str, shared: dict[str, Any], inputs: Inputs) -> measures.Measure:
     kinds: dict[str, Any] = {name: type(measure) for name, measure in NAMED.items()}
-    kinds |= {"average_value": measures.AverageValue, "net_benefit": measures.NetBenefit}
+    kinds |= UNDER_TREATMENT | {"net_benefit": measures.NetBenefit}
     call = _CALL.fullmatch(text)
     name = find_name(call[1].replace("-", "_") if call else text, kinds, "superlearner", "measure")
     known = [field.name for field in fields(kinds[name])]

@@ -6,7 +6,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from superlearner.engine import MOST_NAMED, Array, Columns, Schema, counted
+from superlearner.engine import (
+    MOST_NAMED,
+    Array,
+    Columns,
+    Data,
+    Regressand,
+    Schema,
+    Splits,
+    counted,
+)
 
 MOST_CELLS = 30_000_000
 
@@ -31,7 +40,8 @@ class Question:
     A set is ``guided``, and may start from the model of all the columns, only where that is the
     model that it is compared with. ``wording`` completes "AUC ...". ``sampling`` maps the
     sets' values to each row's contributions from the sampling of subsets. ``tested`` holds each
-    row's features and the rest, where it compares just two models.
+    row's features and the rest, where it compares just two models. Where the sets only hold the
+    place of those that each fold chooses, ``choose`` gives those.
     """
 
     kind: str
@@ -41,6 +51,7 @@ class Question:
     labels: dict[str, int] = field(default_factory=dict)
     tested: list[tuple[Columns, Columns]] = field(default_factory=list)
     sampling: Callable[[Array], Array] | None = None
+    choose: Callable[[Data, Regressand, Splits, int], list[list[Columns]]] | None = None
     notes: list[str] = field(default_factory=list)
     described: list[str] = field(default_factory=list)  # What each name stands for.
 

@@ -42,9 +42,17 @@ def plan_cross_fits(
         for target in targets:
             regressand = target.regressand()
             spec = EnsembleSpec.of(study.options.nuisance.outcome_learner, regressand.family)
-            spec = replace(spec, library=with_guidance(spec.library))
+            if question.choose is None:
+                spec = replace(spec, library=with_guidance(spec.library))
+            chosen = question.choose(data, regressand, splits, seed) if question.choose else None
             problem = StackingProblem(
-                spec, regressand, splits, question.sets, seed, guided=question.guided
+                spec,
+                regressand,
+                splits,
+                question.sets,
+                seed,
+                guided=question.guided,
+                sets_by_fold=chosen,
             )
             one = CrossFit(question, draws, draw, period, target, problem, rows)
             for scoring, part in product(target.scorings(), study.scored_parts(rows)):

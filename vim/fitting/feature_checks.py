@@ -14,7 +14,7 @@ def check_features(data: Data, question: Question) -> list[str]:
     """Warnings about identifiers, leaks, informative gaps, and columns that others determine."""
     live = np.flatnonzero(data.weight > 0)
     rows = live[:: 1 + len(live) // _SAMPLE]
-    used = np.array(sorted(set().union(*question.sets)), np.intp)
+    used = np.array(sorted(k for k in set().union(*question.sets) if k >= 0), np.intp)
     if not len(used) or sparse.issparse(data.table.values) and len(used) * len(rows) > 10**8:
         return []
     names = np.array(data.table.schema.names, dtype=object)

@@ -94,3 +94,16 @@ class SampleSplit(Inference):
         return [
             "The models with and without a feature were scored on separate halves of the sample."
         ]
+
+
+class OfFittedModels(Inference):
+    """For the performance of the models as they were fitted, not that of the best possible ones."""
+
+    name, adjective, comparisons = "fitted", "cross-validated", "guarded"
+
+    def _margins(self, contrast: Contrast, df: float) -> Margins:
+        se = max(contrast.difference.se, contrast.least_se)
+        return Margins(contrast.difference.value, se * inflation(df))
+
+    def sentences(self, contrasts: list[Contrast]) -> list[str]:
+        return ["They are for the folds' own models, and comparisons with all features are paired."]

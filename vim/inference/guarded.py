@@ -62,7 +62,7 @@ class Guarded(Inference):
             # A real effect makes the models unlike, and then neither their shortfalls cancel, nor
             # the noise of their training, which influence values take as given.
             unlikeness = min(row_variance(difference) / unpaired, 1) if unpaired else 0.0
-            variance += 2 * _FLOOR**2 * unpaired + unlikeness * row_variance(gain)
+            variance += floor_variance(full, reduced) + unlikeness * row_variance(gain)
             variance = max(variance, contrast.least_se**2)
             below = max(_GAINS * -gain.value, 0)
             if contrast.evidence:  # A proxy helps the learner, and the gains may not show it.
@@ -103,6 +103,10 @@ class Guarded(Inference):
             "A lower limit is above zero exactly when p is below one minus the level.": compared,
         }
         return [sentence for sentence, is_true in applies.items() if is_true]
+
+
+def floor_variance(full: Estimate, reduced: Estimate) -> float:
+    return 2 * _FLOOR**2 * (row_variance(full) + row_variance(reduced))
 
 
 def row_variance(side: Estimate) -> float:

@@ -8,6 +8,8 @@ INFERENCES: dict[str, Inference] = {one.name: one for one in (Guarded(), SampleS
 
 
 def read_inference(name: str) -> Inference:
+    if isinstance(name, Inference):  # An analysis that has a kind of its own.
+        return name
     if name not in INFERENCES:
         raise ValueError(f"inference must be one of {listed(INFERENCES)}, not {name!r}.")
     return INFERENCES[name]

@@ -69,8 +69,10 @@ class RunningContrasts:
             full, reduced = self._sums.sides(row)
             if sampling is not None:
                 full = replace(full, sampling=sampling[row])
-            least_se = (
-                0.0 if reduced is None else self.scorer.least_se(full, reduced, self.values[0])
-            )
+            least_se = 0.0
+            if reduced is not None:
+                least_se = self.scorer.least_se(full, reduced, self.values[0])
+            elif self.question.choose and 0 not in self.question.rows[row].full:
+                least_se = self.scorer.least_se(full, full, self.values[0])
             contrasts.append(Contrast(full, reduced, least_se))
         return contrasts

@@ -31,7 +31,7 @@ class Options:
     censoring_learner: Any = None
     cv: Any = 5
     repeats: int | str = "auto"
-    inference: str = "guarded"
+    inference: Any = "guarded"
     n_jobs: int | None = -1
     random_state: Any = 0
     cache: Any = None

@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from superlearner.engine import (
     Subgroups,
     Target,
     Treatment,
+    UnderTreatment,
     Units,
     as_pandas,
     as_seed,
@@ -38,7 +40,7 @@ from superlearner.engine import (
     require_regressands,
     take_treatment,
 )
-from superlearner.measures import AverageValue, Measure
+from superlearner.measures import Measure
 from vim.inputs.options import Options
 from vim.inputs.phase_one import outcome_columns, phase_one
 from vim.inputs.two_phase import TwoPhase, read_observed, read_strata, weigh
@@ -221,6 +223,10 @@ def _read_data(X: Any, given: dict[str, Any], options: Options, observed: Array 
     return replace(data, outcome=outcome, weight=weight / weight[weight > 0].mean())
 
 
-def _treatment_rule(measure: Any) -> AverageValue | None:
+def _treatment_rule(measure: Any) -> UnderTreatment | None:
     asked = measure if isinstance(measure, list | tuple) else [measure]
-    return next((one for one in asked if isinstance(one, AverageValue)), None)
+    found = [one for one in asked if isinstance(one, UnderTreatment)]
+    for one, part in product(found[1:], ("treatment", "propensity")):
+        if not np.array_equal(getattr(one, part), getattr(found[0], part)):
+            raise ValueError(f"The measures differ in their {part}. Run an analysis for each.")
+    return found[0] if found else None

@@ -10,6 +10,7 @@ import pandas as pd
 
 from superlearner import LearnerWarning
 from superlearner.engine import is_loss, published_title
+from superlearner.measures import AverageValue, EffectVariance
 from vim.estimands.questions import Question
 from vim.inference.base import SampleSplit
 from vim.inference.contrast import Contrast, combination
@@ -26,6 +27,7 @@ from vim.results.diagnostics import (
     scarcity_warnings,
     subgroup_notes,
 )
+from vim.results.effect_shares import as_shares
 from vim.results.result import Result
 from vim.results.tables import Scale
 
@@ -95,7 +97,8 @@ def conclude(
         "weighted": study.options.sample_weight is not None,
         "two_phase": isinstance(study.data, Sampled),
         "augmented": isinstance(study.data, Sampled) and study.data.basis is not None,
-        "treatment_rule": study.treatment is not None,
+        "treatment_rule": any(isinstance(one, AverageValue) for one in study.measures.values()),
+        "effect_variance": any(isinstance(one, EffectVariance) for one in study.measures.values()),
         "by": study.subgroups and study.subgroups.in_words,
         "other_learners": findings.other_learners,
     }
@@ -103,6 +106,7 @@ def conclude(
     result = Result(keys, contrasts, scales, inference.name, df, heading, settings, details)
     result.warnings = list(dict.fromkeys(findings.warnings))
     result.notes = list(dict.fromkeys(question.notes + findings.notes))
+    result = as_shares(result, study.measures)
     for message in result.warnings:
         warnings.warn(message, InferenceWarning, stacklevel=4)
     for message in findings.learners:

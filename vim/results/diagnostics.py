@@ -15,6 +15,8 @@ from superlearner.engine import (
     listed,
     shown_df,
 )
+from superlearner.measures import EffectVariance
+from vim.estimands.variation import VARIATION
 from vim.inference.contrast import Contrast
 from vim.inference.guarded import Guarded
 from vim.inference.sums import RunningContrasts
@@ -57,6 +59,8 @@ class Findings:
         where += "".join(f" at {key} {value:g}" for key, value in scoring.keys.items())
         if reasons and all(reasons.values()):
             self.warnings.append(str(reasons.get(best) or next(iter(reasons.values()))))
+        elif isinstance(scoring.measure, EffectVariance):
+            return  # An effect that does not vary is a finding, and is reported as one.
         elif scoring.measure.oracle and values[best] <= values[0] + sums.errors[best]:
             sign = -1 if is_loss(scoring.measure.title) else 1
             self.uninformative.setdefault(scoring.label, []).append(
@@ -151,6 +155,8 @@ def reversal_warnings(
     found = {}
     for feature, label, contrast in zip(keys["feature"], keys["measure"], contrasts, strict=True):
         estimate, se, *_ = Guarded().margins(contrast, df)
+        if feature is VARIATION:
+            continue
         is_oracle = study.measures[label].oracle and (
             not study.subgroups or contrast.bounds[0] == 0
         )

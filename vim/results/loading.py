@@ -1,5 +1,6 @@
 """Reading a saved result, in any format that a release has written."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +17,7 @@ from superlearner.engine import (
 )
 from superlearner.measures import Estimate
 from vim.inference.contrast import Contrast, Margins
+from vim.results.panel import PanelResult
 from vim.results.result import Result
 from vim.results.shapley import ShapleyResult
 from vim.results.storage import RESULT_FIELDS, RESULT_FORMAT, RESULT_KIND, RESULT_PARTS
@@ -32,12 +34,14 @@ _METHODS_OF_FORMAT_1 = {
 }
 
 
-def load(path: FilePath) -> Result:
+def load(path: FilePath, trusted: Collection[str] = ()) -> Result:
     """Read a result that :meth:`Result.save` wrote. Nothing is unpickled or fitted.
 
     Parameters
     ----------
     path : str or path
+    trusted : list of str, optional
+        For a panel's model, as in :func:`superlearner.load`.
 
     Returns
     -------
@@ -52,8 +56,15 @@ def load(path: FilePath) -> Result:
     >>> vim.load("result.vim").inference
     'split'
     """
+    result = _read(path)
+    if isinstance(result, PanelResult):
+        result.restore_model(trusted)
+    return result
+
+
+def _read(path: FilePath) -> Result:
     document, arrays = read_archive(path, RESULT_KIND, RESULT_FORMAT)
-    kinds = (Result, ShapleyResult, TrajectoryResult)
+    kinds = (Result, PanelResult, ShapleyResult, TrajectoryResult)
     records = [*RESULT_PARTS, *(Record(kind._stored_as, kind, RESULT_FIELDS) for kind in kinds)]
     readers: dict[str, Any] = {record.tag: record.build for record in records}
     with reporting_damage(path):

@@ -52,6 +52,12 @@ def _estimand(result: Estimates) -> list[str]:
             "A feature's Shapley value is its gain in predictiveness, averaged over subsets of the "
             "others (Williamson and Feng, 2020)."
         )
+    if settings["analysis"] == "panel":
+        found.append(
+            "Each training fold chose its own panels, by forward selection in a ridge regression "
+            "whose penalty it cross-validated. The final panel was chosen in the same way from all "
+            f"the rows, at {settings['size_rule']}."
+        )
     if "sampling_share" in result.details:
         found.append("Standard errors include the sampling of subsets.")
     if "time" in settings:
@@ -114,6 +120,12 @@ def _design(result: Estimates) -> list[str]:
         found.append(
             "The value of each treatment rule was estimated by augmented inverse probability "
             "weighting, which assumes no unmeasured confounding."
+        )
+    if settings.get("effect_variance"):
+        found.append(
+            "The conditional treatment effect was learned, and its variance estimated, from doubly "
+            "robust pseudo-outcomes (Hines, Diaz-Ordaz and Vansteelandt, 2022), which assumes no "
+            "unmeasured confounding."
         )
     if settings["two_phase"]:
         augmented = ", and estimates were augmented with what was known for every row"

@@ -13,6 +13,7 @@ from superlearner.engine import PooledBenchmark, merged_lines, require_same
 from superlearner.measures import Estimate
 from vim.inference.contrast import Contrast, Evidence, Margins
 from vim.results.result import Result
+from vim.results.storage import OTHER_ROWS
 
 _SAME_SETTINGS = "analysis question features folds nested by time two_phase first_guard"
 _FEW_TABLES = 5
@@ -53,6 +54,13 @@ def pool[Kind: (Result, Benchmark)](results: Iterable[Kind]) -> Kind:
         raise ValueError(f"Pooling needs two or more imputed tables' results, not {len(given)}.")
     if any("imputations" in one.settings for one in given):
         raise ValueError("One of these results is already pooled. Pool all the originals at once.")
+    if any(one.settings.get("analysis") == "panel" for one in given):
+        raise ValueError("Each imputed table has its own panel. Compare their frequency instead.")
+    if (
+        len({str(one.scales.get("effect_variance")) for one in given if isinstance(one, Result)})
+        > 1
+    ):
+        raise ValueError("Only some of these are shares. Use EffectVariance(scaled=False) in all.")
     require_same([{"kind": type(one).__name__} for one in given])
     pooled: Any = PooledBenchmark.pooled(given) if isinstance(given[0], Benchmark) else _pool(given)
     if len(given) < _FEW_TABLES:
@@ -80,8 +88,8 @@ def _pool(results: list[Result]) -> Result:
     settings = first.settings | {"imputations": count}
     settings["repeats"] = max(one.settings["repeats"] for one in results)
     settings["learners"] = list({k: None for one in results for k in one.settings["learners"]})
-    if "leave_out" in settings:
-        settings["leave_out"] = pooled(one.settings["leave_out"] for one in results)
+    for name in settings.keys() & OTHER_ROWS:
+        settings[name] = pooled(one.settings[name] for one in results)
     numbers = pd.concat([one.details.filter(["leave_out", "events"]) for one in results])
     details = first.details.filter(["period", "rows", "people"]).join(
         numbers.groupby(level=0).mean()

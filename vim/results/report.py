@@ -21,6 +21,7 @@ _TITLES = {
     "importance": "Variable importance",
     "predictiveness": "Predictiveness",
     "shapley": "Shapley importance",
+    "panel": "A panel of features",
 }
 
 
@@ -56,7 +57,7 @@ def _weights(weights: pd.DataFrame) -> str:
 
 def legible(result: Estimates) -> tuple[int | None, str]:
     """How many features one figure can hold, and a caption if that is not all."""
-    count = result.keys["feature"].nunique()
+    count = 1 if "size" in result.keys else result.keys["feature"].nunique()
     over_time = result.keys.filter(["time", "horizon"]).nunique().gt(1).any()
     top = MOST_LINES if over_time else _MOST_ROWS
     return (top, f"The figure has the {top} largest of {count:,}.") if count > top else (None, "")

@@ -13,6 +13,7 @@ RESULT_FIELDS = (
     "keys contrasts scales inference df description settings details warnings notes predictions "
     "weights failures versions"
 )
+OTHER_ROWS = ("leave_out", "variation", "all_features")  # Settings that hold contrasts.
 RESULT_PARTS = [
     Record("Estimate", Estimate, "value contributions sampling"),
     Record(
@@ -33,8 +34,7 @@ def write_result(result: Estimates, tag: str, path: FilePath) -> None:
         return [replace(one, margins=result.rule.margins(one, result.df)) for one in contrasts]
 
     settings: dict[str, Any] = dict(result.settings)
-    if "leave_out" in settings:
-        settings["leave_out"] = fixed(settings["leave_out"])
+    settings |= {name: fixed(settings[name]) for name in OTHER_ROWS if name in settings}
     stored = replace(result, contrasts=fixed(result.contrasts), settings=settings)
     encoding = Encoding(RESULT_PARTS, str)  # A label of some other type is kept as it prints.
     content = encoding.record(stored, Record(tag, type(result), RESULT_FIELDS))

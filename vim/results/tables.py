@@ -280,9 +280,28 @@ class Estimates:
         -------
         dict of DataFrame
         """
-        return {
-            "Estimates": pd.concat([self.to_frame(level, margin, adjust), self.details], axis=1)
-        }
+        table = pd.concat([self.to_frame(level, margin, adjust), self.details], axis=1)
+        whole = (
+            {"The effect's variance": self.variation(level)} if "variation" in self.settings else {}
+        )
+        return {"Estimates": table} | whole
+
+    def variation(self, level: float = 0.95) -> pd.DataFrame:
+        """For ``EffectVariance``: the whole variance of the effect, and the test that it is zero.
+
+        Parameters
+        ----------
+        level : float, default=0.95
+
+        Returns
+        -------
+        DataFrame
+        """
+        if "variation" not in self.settings:
+            raise ValueError("Only importance by EffectVariance has a variation.")
+        return self.settings["variation_keys"].join(
+            infer(self.settings["variation"], self.rule, self.df, level)
+        )
 
     def published(
         self, level: float = 0.95, margin: float = 0.0, adjust: str | None = None

@@ -148,7 +148,8 @@ class TrajectoryResult(Result):
             contrasts=contrasts,
             details=self.details.loc[keys.index].filter(_COUNTS).reset_index(drop=True),
             description=f"Predictiveness of the sets compared in: {self.description}",
-            settings=self.settings | {"analysis": "predictiveness", "question": question},
+            settings={k: v for k, v in self.settings.items() if k != "variation"}
+            | {"analysis": "predictiveness", "question": question},
         )
 
     def plot(
