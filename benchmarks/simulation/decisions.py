@@ -1,6 +1,7 @@
 """Panels, and shares of the variance of a treatment's effect, with the default learners.
 
 A panel's truth is the performance on fresh rows of the one of that size which all the rows choose.
+The designs "binary" and "continuous", with other draws, set the allowance for that choice.
 """
 
 from functools import partial
@@ -21,6 +22,10 @@ FRESH = 10_000
 
 
 def _markers(kind: str, rng: Generator, n: int) -> tuple[Array, Array]:
+    if kind == "factors":  # Twenty noisy views of each of three causes.
+        causes = rng.normal(size=(n, 3))
+        X = rng.normal(size=(n, 300)) + np.pad(causes.repeat(20, axis=1), ((0, 0), (0, 240)))
+        return X, rng.random(n) < expit(causes @ [1.2, -0.8, 0.5] - 1)
     X = rng.normal(size=(n, 1000)) if kind == "noise" else chain(rng, n, 100)
     signal = X[:, :50:10] @ [1, 0.7, 0.5, 0.3, 0.2] * (kind != "noise")
     if kind == "continuous":
@@ -65,7 +70,9 @@ def effect(varies: bool, rng: Generator, n: int) -> pd.DataFrame:
     return table.assign(quantity=["x0", "x1", "x2", "variation"], method="guarded", truth=truths)
 
 
-CELLS = [Cell(f"panel_{k}", 500, partial(panel, k)) for k in ("noise", "binary", "continuous")] + [
+CELLS = [
+    Cell(f"panel_{k}", 500, partial(panel, k)) for k in ("noise", "factors", "binary", "continuous")
+] + [
     Cell(f"effect_{name}", 2000, partial(effect, name == "varies"))
     for name in ("varies", "constant")
 ]

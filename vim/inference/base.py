@@ -9,6 +9,8 @@ from vim.inference.scoring import Scorer
 from vim.inference.sums import RunningContrasts
 from vim.inputs.study import Study
 
+_CHOICE = 1.2  # Other rows would choose another panel, which adds to the error. From simulation.
+
 
 class Inference:
     """It says which extra fits it needs, and turns the scores into margins and into words.
@@ -102,8 +104,11 @@ class OfFittedModels(Inference):
     name, adjective, comparisons = "fitted", "cross-validated", "guarded"
 
     def _margins(self, contrast: Contrast, df: float) -> Margins:
-        se = max(contrast.difference.se, contrast.least_se)
+        se = max(_CHOICE * contrast.difference.se, contrast.least_se)
         return Margins(contrast.difference.value, se * inflation(df))
 
     def sentences(self, contrasts: list[Contrast]) -> list[str]:
-        return ["They are for the folds' own models, and comparisons with all features are paired."]
+        return [
+            "Their standard errors were raised by a fifth, to allow for the choice of the panel. "
+            "Comparisons with all the features are paired, and describe the folds' own panels."
+        ]
