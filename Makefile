@@ -7,7 +7,7 @@ demo: .venv/.runtime
 	$(BIN)/superlearner demo
 
 test: .venv/.test
-	$(BIN)/python -m pytest -n 2 -q
+	$(BIN)/python -m pytest -n 2 --dist worksteal -q
 
 lint: .venv/.lint
 	$(BIN)/ruff check .

@@ -9,6 +9,7 @@ import time
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import cache
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
@@ -71,10 +72,22 @@ def in_new_process(work: Callable[..., Any], *arguments: Any) -> Any:
         return pool.submit(work, *arguments).result()
 
 
+@cache
+def commit() -> str:
+    """Of the code being measured. "-dirty" follows if it has changed since."""
+    root = RESULTS.parents[1]
+    if not (root / ".git").exists():
+        return "unknown"
+    git = ["git", "-C", str(root)]
+    name = subprocess.check_output([*git, "rev-parse", "--short", "HEAD"], text=True).strip()
+    changes = subprocess.check_output([*git, "status", "--porcelain", "superlearner", "vim"])
+    return name + "-dirty" * bool(changes)
+
+
 def record(file: str, part: str, figures: dict[str, Any]) -> None:
     """Print some figures, and replace their entry in a file of results."""
     path = RESULTS / f"{file}.json"
     rounded = {k: float(f"{v:.4g}") if isinstance(v, float) else v for k, v in figures.items()}
     stored = json.loads(path.read_text()) if path.exists() else {}
-    path.write_text(json.dumps(stored | {part: rounded}, indent=1) + "\n")
+    path.write_text(json.dumps(stored | {part: rounded | {"commit": commit()}}, indent=1) + "\n")
     print(part, rounded, flush=True)

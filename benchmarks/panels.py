@@ -38,6 +38,8 @@ def load(name: str) -> tuple[pd.DataFrame, pd.Series]:
 
     source, outcome = TABLES[name]
     X = data(*source.split("/")).drop(columns="rownames")
+    if name == "tissues":  # Its six placentas cannot reach every fold of a training set.
+        X = X[X[outcome] != "placenta"].reset_index(drop=True)
     y, X = X.pop(outcome), pd.get_dummies(X, dtype=float)
     X = X.loc[:, X.nunique() > 1]
     return ((X - X.mean()) / X.std()).fillna(0), y
@@ -78,7 +80,7 @@ def _loss(columns: list[str], X: pd.DataFrame, y: pd.Series, train: Array, test:
 @click.command()
 @click.argument("tables", nargs=-1)
 @click.option("--splits", default=20, help="Of three quarters to one.")
-@click.option("--slow-splits", default=3, help="How many of them forward selection is run on.")
+@click.option("--slow-splits", default=2, help="How many of them forward selection is run on.")
 def main(tables: tuple[str, ...], splits: int, slow_splits: int) -> None:
     for name in tables or TABLES:
         X, y = load(name)

@@ -93,3 +93,11 @@ def test_two_measures_must_share_their_treatment():
     X, y = trial(100)
     with pytest.raises(ValueError, match="differ in their treatment"):
         vim.importance(X, y, measure=[EffectVariance("drug"), AverageValue(X["a"] > 0)])
+
+
+def test_an_effect_that_differs_only_between_subgroups_does_not_vary_within_them():
+    X, y = trial(varies=0)
+    X["sex"] = X.index % 2
+    y += 2 * X["drug"] * X["sex"]
+    result = vim.importance(X, y, ["a"], by="sex", measure=EffectVariance("drug"), **QUICK)
+    assert (result.variation()["ci_low"] == 0).all() and "share" not in result.description

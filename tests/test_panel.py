@@ -158,3 +158,33 @@ def test_mistakes_get_one_error_before_any_fitting(monkeypatch):
     ]:
         with pytest.raises(ValueError, match=message):
             vim.panel(X, y, **options)
+
+
+def test_a_table_too_wide_for_one_encoding_keeps_its_baseline_and_its_last_categories(monkeypatch):
+    monkeypatch.setattr("superlearner.learners.training._WIDEST", 200)
+    rng, (X, _) = np.random.default_rng(1), markers(200, 700)
+    base, signal = rng.normal(size=(2, 200))
+    y = signal + 0.6 * X["m1"] + 0.2 * rng.normal(size=200)
+    options = QUICK | {"size": 1, "max_size": 1, "cv": 2}
+    masked = X.assign(m650=signal + 3 * base, base=base)
+    assert vim.panel(masked, y, baseline=["base"], **options).selected == ["m650"]
+    labels = pd.DataFrame(rng.integers(0, 3, (200, 250))).add_prefix("s")
+    y = 2 * labels["s240"] + signal
+    assert vim.panel(labels.astype("category"), y, **options).selected == ["s240"]
+
+
+class Mine(LinearRegression):
+    pass
+
+
+def test_a_saved_panel_opens_without_trusting_its_model_and_doubts_a_useless_choice(tmp_path):
+    X, y = markers()
+    result = vim.panel(X, y, ["m0", "m1"], size=1, learner=Mine())
+    assert "may be chance" in str(result)
+    result.save(tmp_path / "panel.vim")
+    saved = vim.load(tmp_path / "panel.vim")
+    assert str(saved) == str(result)
+    with pytest.raises(ValueError, match="The panel's model .* vim.load"):
+        saved.model.predict(X)
+    trusting = vim.load(tmp_path / "panel.vim", [f"{__name__}.Mine"])
+    assert_allclose(trusting.model.predict(X), result.model.predict(X))

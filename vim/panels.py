@@ -16,7 +16,7 @@ from superlearner.engine import (
 )
 from superlearner.measures import Measure
 from vim.analysis import analyse
-from vim.estimands.panel import Panels
+from vim.estimands.panel import PanelSearch
 from vim.fitting.panel_model import fit_panel_model
 from vim.inference.base import OfFittedModels
 from vim.inputs.options import Options
@@ -98,7 +98,7 @@ def panel(
         raise ValueError("A panel is chosen by one measure, at one horizon. Name just one.")
     if study.treatment is not None:
         raise ValueError("A panel predicts the outcome, not a treatment's effect. Change measure.")
-    panels = Panels(study, features, baseline, max_size, size, costs)
+    panels = PanelSearch(study, features, baseline, max_size, size, costs)
     schema = study.data.table.schema
     result = PanelResult.of(analyse(study, panels.question), panels, schema.names, size)
     if result.columns:

@@ -17,6 +17,7 @@ from benchmarks.simulation.runner import Cell
 from superlearner import SuperLearnerClassifier, SuperLearnerRegressor, validate
 from superlearner.data.arrays import Array
 from superlearner.measures import EffectVariance
+from vim.results.panel import smallest_near_best
 
 FRESH = 10_000
 
@@ -37,8 +38,7 @@ def panel(kind: str, rng: Generator, n: int) -> pd.DataFrame:
     (X, y), (new, later) = (_markers(kind, rng, count) for count in (n, FRESH))
     result = vim.panel(X, y, size=10, n_jobs=1, random_state=int(rng.integers(2**31)))
     table, truths = result.to_frame(), {0: 0.5 * (kind != "continuous")}
-    best = table.loc[table["estimate"].idxmax()]
-    chosen = int((table["estimate"] >= best["estimate"] - best["se"]).argmax())
+    chosen = smallest_near_best(table)
     ensemble = SuperLearnerRegressor if kind == "continuous" else SuperLearnerClassifier
     for size in {2, 5, 10, chosen} - {0}:
         columns = result.selected[:size]

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 from scipy.special import expit, kl_div
-from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
 
 import vim

@@ -10,6 +10,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from benchmarks.measuring import commit
+
 REPLICATES = Path(__file__).parents[1] / "replicates"
 
 
@@ -34,7 +36,7 @@ class Cell:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)
             rows = self.analyse(rng, self.n)
-        return rows.assign(design=self.design, n=self.n, replicate=number)
+        return rows.assign(design=self.design, n=self.n, replicate=number, commit=commit())
 
 
 def finished(cell: Cell, folder: Path) -> dict[int, list[dict[str, object]]]:
@@ -75,6 +77,7 @@ def summarise(rows: pd.DataFrame) -> pd.DataFrame:
     table = groups[["truth", "estimate", "bias", "se", "width", "coverage", "rejection"]].mean()
     table.insert(3, "sd", groups["estimate"].std())
     table["replicates"] = groups.size()
+    table["commit"] = groups["commit"].agg(lambda own: " ".join(own.unique()))
     for rate in ("coverage", "rejection"):
         table[f"{rate}_error"] = np.sqrt(table[rate] * (1 - table[rate]) / table["replicates"])
     return table.reset_index()

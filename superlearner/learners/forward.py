@@ -31,13 +31,32 @@ class Shortlist:
 
     def order(self, training: Training, count: int) -> list[int]:
         """The positions of ``count`` candidates, in the order of their choice."""
-        chosen: list[int] = []
-        if not training.is_constant:
-            columns = tuple(sorted({*self.baseline}.union(*self.candidates)))
-            chosen = self._choose(training.encoded(columns).thinned(_MOST_ROWS), count)
-        # Constant columns, and any past the widest encoding, come last.
+        chosen = (
+            []
+            if training.is_constant
+            else self._best(training, self._finalists(training, count), count)
+        )
+        # Constant columns come last.
         rest = (int(k) for k in np.argsort(self.costs, kind="stable") if k not in chosen)
         return [*chosen, *rest][:count]
+
+    def _finalists(self, training: Training, count: int) -> list[int]:
+        """Too many for one encoding compete in heats, each beside the baseline."""
+        left, room = np.arange(len(self.candidates)), max(training.widest - len(self.baseline), 1)
+        while True:
+            widths = np.array([len(self.candidates[k]) for k in left])
+            heats = (widths.cumsum() - 1) // max(room - widths.max() + 1, 1)
+            if widths.sum() <= room or np.bincount(heats).max() <= count:
+                return left.tolist()
+            own = (left[heats == heat].tolist() for heat in np.unique(heats))
+            left = np.array(
+                [k for heat in own for k in self._best(training, heat, count) or heat[:1]]
+            )
+
+    def _best(self, training: Training, among: list[int], count: int) -> list[int]:
+        own = Shortlist(self.baseline, [self.candidates[k] for k in among], self.costs[among])
+        fold = training.encoded(tuple(sorted({*self.baseline}.union(*own.candidates))))
+        return [among[k] for k in own._choose(fold.thinned(_MOST_ROWS), count)]
 
     def _choose(self, fold: EncodedFold, count: int) -> list[int]:
         terms, sources = _terms(fold)

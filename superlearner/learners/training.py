@@ -89,6 +89,11 @@ class Training:
     def is_constant(self) -> bool:
         return bool((self.y == self.y[0]).all())
 
+    @property
+    def widest(self) -> int:
+        """The most columns that one encoding holds."""
+        return int(np.clip(_MOST_CELLS / len(self.rows), 200, _WIDEST))
+
     def encoded(self, columns: Columns) -> EncodedFold:
         """An encoding that covers ``columns``: usually the one that all feature sets share."""
         scope, coarse = self.memo.get(("scope", columns), lambda: self._scope(columns))
@@ -103,7 +108,7 @@ class Training:
 
     def _scope(self, columns: Columns) -> tuple[Array, bool]:
         """The table columns to encode, and whether they take few enough patterns to merge rows."""
-        widest = int(np.clip(_MOST_CELLS / len(self.rows), 200, _WIDEST))
+        widest = self.widest
         positions = np.fromiter(columns, np.intp, len(columns))
         if len(columns) > widest:
             strongest = np.argsort(-self._correlations[positions], kind="stable")[:widest]

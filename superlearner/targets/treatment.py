@@ -122,13 +122,14 @@ class Arms:
         y, treated = self._data.outcome.values[rows], self._treatment.arm.values[rows]
         return y, treated, fitted[:, :2], np.clip(probability, self._least, 1 - self._least)
 
-    def report(self, aim: str) -> tuple[list[str], list[str]]:
+    def report(self, aims: list[str]) -> tuple[list[str], list[str]]:
         """A note on the arms, and warnings where they hardly overlap."""
         live, arm = self._data.weight > 0, self._treatment.arm
         treated, probability = arm.values[live] == 1, self._propensity[live]
         source = "estimated" if self._treatment.propensity is None else "known"
         warnings: list[str] = []
-        arms = (f"{arm.level_name(k)} ({np.sum(treated == k):,} rows)" for k in (0, 1))
+        arms = [f"{arm.level_name(k)} ({np.sum(treated == k):,} rows)" for k in (0, 1)]
+        aim = " ".join(dict.fromkeys(aims))
         notes = [
             f"{aim.format(*arms, self._data.outcome.name)} The {source} propensity runs from "
             f"{span(probability, 2)}."
@@ -161,8 +162,8 @@ class TreatmentTarget(Target):
 
     def __init__(self, fitting: CrossFitting, measures: dict[str, Measure], arms: Arms) -> None:
         super().__init__(fitting, measures)
-        measure = next(iter(measures.values()))
-        assert isinstance(measure, UnderTreatment)
+        treated = [one for one in measures.values() if isinstance(one, UnderTreatment)]
+        measure, aims = treated[0], [one.aim for one in treated]
         size, live = len(fitting.data), np.flatnonzero(fitting.data.weight)
         self._scored, self._benefits = np.zeros((size, 2)), []
         for k, (_, test) in enumerate(fitting.splits):
@@ -171,7 +172,7 @@ class TreatmentTarget(Target):
             self._scored[test] = outcomes[test]
             self._benefits.append(np.diff(outcomes).ravel())
         (self.notes, self.warnings), self.learner_warnings = (
-            arms.report(measure.aim),
+            arms.report(aims),
             arms.learner_warnings,
         )
         self.learners = arms.learners

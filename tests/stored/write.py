@@ -47,6 +47,10 @@ def tables(result):
         found["summaries"] = result.summarize()
     if isinstance(result, vim.ShapleyResult):
         found["leave_out"] = result.leave_out()
+    if "variation" in result.settings:
+        found["variation"] = result.variation()
+    if getattr(result, "model", None) is not None:
+        found |= {"compared": result.compare(), "learners": result.model.summary()}
     return {name: table.select_dtypes("number") for name, table in found.items()}
 
 
@@ -117,6 +121,12 @@ def _later_ensembles(X, frame):
     y = 3 * np.sin(20 * X["dose"]) + X["age"].fillna(50) / 20 + X["seen"].dt.day / 10
     model = sl.SuperLearnerRegressor([learners.Additive()], cv=2, categorical=["seen"])
     yield "levels", model.fit(X, y)
+    if hasattr(sl, "competing"):
+        causes = sl.competing(frame["time"], frame["grade"].where(frame["event"] > 0), censored="")
+        model = sl.SuperLearnerSurvival([survival.Cox()], cv=2, censoring_learners=None)
+        yield "competing", model.fit(X, causes)
+        model = sl.SuperLearnerRegressor([learners.Linear(), Ridge()], cv=2)
+        yield "rates", model.fit(X, frame["count"], exposure=frame["time"])
 
 
 def _results(X, frame):
@@ -138,6 +148,18 @@ def _results(X, frame):
     yield "two_phase", vim.importance(X, y, sampling=sampling, **quick)
     rule = measures.AverageValue(number % 2, 0.5)
     yield "treatment", vim.importance(X, y, measure=rule, **quick)
+    if hasattr(vim, "panel"):
+        shares = measures.EffectVariance(number % 2, 0.5)
+        yield "shares", vim.importance(X, y + 6 * X["dose"] * (number % 2), measure=shares, **quick)
+        yield (
+            "panel",
+            vim.panel(X, y, size=2, max_size=2, learner=learners.Linear(), cv=2, repeats=1),
+        )
+        design = {"strata": number % 5, "clusters": number % 3}
+        yield (
+            "pooled",
+            vim.pool([vim.importance(X, y + k * X["dose"], **design, **quick) for k in (0, 0.2)]),
+        )
     yield "supplied", vim.importance_from_predictions(y, 2 + X["dose"], np.full(len(X), 2.0))
 
 

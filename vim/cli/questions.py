@@ -75,8 +75,10 @@ def read_costs(inputs: Inputs, given: Given) -> dict[str, float] | None:
         names, _, amount = text.rpartition("=")
         if (cost := number(amount)) is None or not names:
             raise ValueError(f"--cost {text!r} must be a name and a number, as in mri=400.")
-        found = [tidy(names)] if tidy(names) in groups else _features(inputs, [names])
-        costs |= dict.fromkeys(found, cost)
+        parts = [names] if tidy(names) in (*groups, *inputs.X) else names.split(",")
+        for part in parts:
+            found = [tidy(part)] if tidy(part) in groups else _features(inputs, [part])
+            costs |= dict.fromkeys(found, cost)
     return costs or None
 
 

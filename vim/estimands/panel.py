@@ -23,7 +23,7 @@ from vim.inputs.study import Study
 _USUAL_SIZE, _MOST_SIZE = 10, 100
 
 
-class Panels:
+class PanelSearch:
     """The ``question`` has a row for each size from zero, and then one for all the candidates.
 
     ``orders`` gathers each fold's choices, as positions among the candidates' ``names``.
@@ -98,15 +98,14 @@ def _out_of_fold(regressand: Regressand, splits: Splits) -> Regressand:
 
 def _read_sizes(max_size: Any, size: Any, candidates: int) -> int:
     """The largest size to try."""
-    most = min(candidates, int(max_size) if isinstance(max_size, Integral) else _MOST_SIZE)
-    if size is not None and not (isinstance(size, Integral) and 0 <= int(size) <= most):
-        raise ValueError(f"size must be a whole number from 0 to {most}, not {size!r}.")
-    max_size = max(_USUAL_SIZE, size or 0) if max_size is None else max_size
-    if not isinstance(max_size, Integral) or not 1 <= int(max_size) <= _MOST_SIZE:
+    if max_size is not None and max_size not in range(1, _MOST_SIZE + 1):
         raise ValueError(
             f"max_size must be a whole number from 1 to {_MOST_SIZE}, not {max_size!r}."
         )
-    return min(int(max_size), candidates)
+    most = min(candidates, max_size or _MOST_SIZE)
+    if size is not None and not (isinstance(size, Integral) and 0 <= int(size) <= most):
+        raise ValueError(f"size must be a whole number from 0 to {most}, not {size!r}.")
+    return int(min(max_size or max(_USUAL_SIZE, size or 0), candidates))
 
 
 def _read_costs(costs: Any, names: list[Hashable]) -> Array:

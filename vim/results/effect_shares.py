@@ -22,14 +22,14 @@ def as_shares(result: Result, measures: dict[str, Measure]) -> Result:
     keys, is_total = result.keys, np.array([one is VARIATION for one in result.keys["feature"]])
     if not is_total.any():
         return result
-    label, measure = next(pair for pair in measures.items() if isinstance(pair[1], EffectVariance))
+    label, measure = next((k, m) for k, m in measures.items() if isinstance(m, EffectVariance))
     is_own, places = (keys["measure"] == label).to_numpy(), list(keys.filter(["subgroup", "time"]))
     totals = (
         keys[is_total & is_own]
         .assign(feature="all features")
         .drop(columns="baseline", errors="ignore")
     )
-    whole = [result.contrasts[row] for row in totals.index]
+    whole = [_about_its_mean(result.contrasts[row]) for row in totals.index]
     table = infer(whole, Guarded(), result.df)
     is_clear = bool(np.all((table["ci_low"] > 0) & (table["estimate"] > _CLEAR * table["se"])))
     contrasts, scales, description = list(result.contrasts), dict(result.scales), result.description
@@ -37,7 +37,7 @@ def as_shares(result: Result, measures: dict[str, Measure]) -> Result:
         "variation": whole,
         "variation_keys": totals.reset_index(drop=True),
     }
-    if is_clear and getattr(measure, "scaled", True):
+    if is_clear and measure.scaled:
         by_place = dict(zip(map(tuple, totals[places].to_numpy()), whole, strict=True))
         for row in np.flatnonzero(is_own & ~is_total):
             contrasts[row] = _share(contrasts[row], by_place[tuple(keys.loc[row, places])])
@@ -63,10 +63,15 @@ def as_shares(result: Result, measures: dict[str, Measure]) -> Result:
     )
 
 
+def _about_its_mean(total: Contrast) -> Contrast:
+    """The model without features has everyone's mean effect, not a subgroup's own."""
+    gains = total.gains and Contrast(total.gains.full, Estimate(0.0))
+    return replace(total, reduced=Estimate(0.0), gains=gains, split=None, bounds=(0.0, np.inf))
+
+
 def _share(row: Contrast, total: Contrast) -> Contrast:
-    assert row.reduced is not None and total.reduced is not None
-    full, reduced = (side - total.reduced for side in (row.full, row.reduced))
-    size, gains = total.difference.value, None
+    assert row.reduced is not None
+    full, reduced, size, gains = row.full, row.reduced, total.full.value, None
     if row.gains is not None and row.gains.reduced is not None and total.gains is not None:
         whole = total.gains.full
 
@@ -76,8 +81,8 @@ def _share(row: Contrast, total: Contrast) -> Contrast:
         gains = Contrast(gain(row.gains.full, full), gain(row.gains.reduced, reduced))
     return replace(
         row,
-        full=full / total.difference,
-        reduced=reduced / total.difference,
+        full=full / total.full,
+        reduced=reduced / total.full,
         # The whole model's share is exactly one, so the sides no longer give the floor.
         least_se=max(row.least_se, floor_variance(row.full, row.reduced) ** 0.5) / size,
         gains=gains,

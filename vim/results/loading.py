@@ -58,7 +58,7 @@ def load(path: FilePath, trusted: Collection[str] = ()) -> Result:
     """
     result = _read(path)
     if isinstance(result, PanelResult):
-        result.restore_model(trusted)
+        result.trusted = trusted
     return result
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Hashable
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
@@ -10,9 +11,8 @@ import numpy as np
 import pandas as pd
 
 import superlearner
-from superlearner.engine import FilePath, SuperLearner, listed
-from superlearner.engine import Panels as Axes
-from vim.estimands.panel import Panels
+from superlearner.engine import FilePath, Panels, SuperLearner, listed
+from vim.estimands.panel import PanelSearch
 from vim.inference.base import Inference, OfFittedModels
 from vim.inference.contrast import comparison
 from vim.inference.guarded import Guarded
@@ -21,6 +21,11 @@ from vim.results.panel_plot import draw_panel
 from vim.results.result import Result
 
 _MOST_DRAWN = 15
+
+
+def smallest_near_best(table: pd.DataFrame) -> int:
+    best = table.loc[table["estimate"].idxmax()]
+    return int((table["estimate"] >= best["estimate"] - best["se"]).argmax())
 
 
 class PanelResult(Result):
@@ -34,15 +39,14 @@ class PanelResult(Result):
         Its columns with the baseline's, in the table's order: all that ``model`` needs.
     frequency : Series
         The share of the folds whose own panel of that size held each candidate, largest first.
-    model : fitted ensemble, or None if there are no such columns
     """
 
     _stored_as = "PanelResult"
-    model: SuperLearner | None = None
+    trusted: Collection[str] = ()  # For opening the model of a saved result.
 
     @classmethod
     def of(
-        cls, curve: Result, panels: Panels, names: tuple[Hashable, ...], size: int | None
+        cls, curve: Result, panels: PanelSearch, names: tuple[Hashable, ...], size: int | None
     ) -> Self:
         """From a result whose last row is for all the candidates. ``names`` are the columns'."""
         *contrasts, everything = curve.contrasts
@@ -56,9 +60,7 @@ class PanelResult(Result):
             spent = panels.shortlist.costs[np.array(panels.orders)].cumsum(axis=1).mean(axis=0)
             result.details = result.details.assign(cost=np.r_[0, spent])
         if size is None:
-            table = result.to_frame()
-            best = table.loc[table["estimate"].idxmax()]
-            size = int((table["estimate"] >= best["estimate"] - best["se"]).argmax())
+            size = smallest_near_best(result.to_frame())
             result.settings["size_rule"] = "the smallest size within a standard error of the best"
         members = panels.final_order()[:size]
         counts = np.bincount(np.array(panels.orders)[:, :size].ravel(), minlength=len(panels.names))
@@ -80,7 +82,7 @@ class PanelResult(Result):
     def _verdict(self, cost: float | None) -> list[str]:
         size = len(self.selected)
         if not size:
-            return ["No panel is clearly better than none, so the panel is empty."]
+            return [f"The panel, at {self.settings['size_rule']}, is empty."]
         members = ", ".join(f"{name} ({self.frequency[name]:.0%})" for name in self.selected)
         notes = [
             f"The panel, at {self.settings['size_rule']}, with the share of the folds that chose "
@@ -88,6 +90,8 @@ class PanelResult(Result):
         ]
         if self.compare()["ci_high"][size] < 0:
             notes.append("It is clearly worse than all the features. A larger one may come closer.")
+        if self.compare(size, 0)["ci_low"].item() <= 0:
+            notes.append("It is not clearly better than no panel, so its members may be chance.")
         return notes
 
     @property
@@ -151,8 +155,8 @@ class PanelResult(Result):
         sizes = self.keys["size"].tolist()
         if wrong := [one for one in (a, b) if one is not None and one not in sizes]:
             raise ValueError(f"There is no size {listed(wrong)}. Use 0 to {sizes[-1]}.")
-        other = self.settings["all_features"][0] if b is None else self.contrasts[b]
-        shown = sizes if a is None else [a]
+        other = self.settings["all_features"][0] if b is None else self.contrasts[int(b)]
+        shown = sizes if a is None else [int(a)]
         table = infer(
             [comparison(self.contrasts[k], other) for k in shown], Guarded(), self.df, level
         )
@@ -193,8 +197,8 @@ class PanelResult(Result):
         level: float = 0.95,
         adjust: str | None = None,
         top: int | None = None,
-        ax: Axes | None = None,
-    ) -> Axes:
+        ax: Panels | None = None,
+    ) -> Panels:
         """Performance against size, beside how often the ``top`` candidates were chosen.
 
         Parameters
@@ -225,15 +229,21 @@ class PanelResult(Result):
         path : str or path
         """
         settings = dict(self.settings)
-        if self.model is not None:
+        if "model" not in settings and self.model is not None:
             with TemporaryDirectory() as folder:
                 self.model.save(file := Path(folder, "model.sl"))
                 settings["model"] = np.fromfile(file, np.uint8)
         Result.save(replace(self, settings=settings), path)
 
-    def restore_model(self, trusted: Collection[str]) -> None:
-        """From the bytes that were saved with it."""
-        if "model" in self.settings:
-            with TemporaryDirectory() as folder:
-                self.settings.pop("model").tofile(file := Path(folder, "model.sl"))
-                self.model = superlearner.load(file, trusted)
+    @cached_property
+    def model(self) -> SuperLearner | None:
+        """The fitted ensemble, or None if it has no columns. A saved one opens when asked."""
+        if "model" not in self.settings:
+            return None
+        with TemporaryDirectory() as folder:
+            self.settings["model"].tofile(file := Path(folder, "model.sl"))
+            try:
+                return superlearner.load(file, self.trusted)
+            except ValueError as error:
+                cause = str(error).replace(str(file), "The panel's model")
+                raise ValueError(cause.replace("superlearner.load", "vim.load")) from None
