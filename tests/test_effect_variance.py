@@ -101,3 +101,9 @@ def test_an_effect_that_differs_only_between_subgroups_does_not_vary_within_them
     y += 2 * X["drug"] * X["sex"]
     result = vim.importance(X, y, ["a"], by="sex", measure=EffectVariance("drug"), **QUICK)
     assert (result.variation()["ci_low"] == 0).all() and "share" not in result.description
+
+
+def test_a_benefit_to_everyone_leaves_a_rule_nothing_to_add():
+    X, y = trial(varies=0)
+    with pytest.warns(vim.InferenceWarning, match="no better than treating everyone alike"):
+        vim.importance(X, y + 3 * X["drug"], ["a"], measure=AverageValue("drug"), **QUICK)

@@ -115,3 +115,17 @@ def test_bad_strata_get_one_error_before_any_fitting(monkeypatch):
         vim.importance(X, y, strata=X["stratum"].mask(X.index == 3))
     with pytest.raises(ValueError, match="Each of the 15 strata has only one cluster"):
         vim.importance(X, y, strata="stratum", clusters="stratum")
+
+
+def test_a_slip_of_case_or_a_space_divides_no_stratum_or_cluster():
+    typed = {
+        "strata": "Region " + DATA["stratum"].astype(str),
+        "groups": "Unit " + DATA["psu"].astype(str),
+    }
+    for column in typed.values():
+        column[0], column[7] = column[0].upper(), column[7] + " "
+    with pytest.warns(UserWarning, match="only in case"):
+        result = validate(
+            DATA["prediction"], None, DATA["y"], "mse", sample_weight=DATA["weight"], **typed
+        )
+    assert_as_in_r(result.to_frame().iloc[0], result.groups[0].df, "clusters")

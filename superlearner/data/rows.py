@@ -1,5 +1,6 @@
 """Arguments with a value for each row, matched by position but held to any index that they have."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,8 @@ import pandas as pd
 from superlearner.data.arrays import Array, listed
 from superlearner.data.reading.columns import as_numbers
 from superlearner.data.reading.containers import as_pandas
-from superlearner.data.reading.labels import natural_order
+from superlearner.data.reading.labels import merge_cases, natural_order
+from superlearner.data.reading.text import tidy
 
 
 @dataclass(frozen=True)
@@ -78,9 +80,27 @@ class RowReader:
             raise ValueError(f"{name} must hold finite numbers. Convert or drop the other values.")
         return numbers
 
+    def labels(self, values: Any, name: str) -> pd.Series:
+        """With each label in one spelling, so that a slip of case does not divide a cluster."""
+        column = self.complete(values, name)
+        if column.dtype.kind != "O":
+            return column
+        codes, found = pd.factorize(column)
+        if not all(isinstance(label, str) for label in found):
+            return column
+        typed = list(map(tidy, found))
+        merged = merge_cases(typed, np.bincount(codes).tolist())
+        if changed := [old for old, new in zip(typed, merged, strict=True) if old != new]:
+            warnings.warn(
+                f"In {name}, {listed(changed)} differed from another label only in case, and "
+                "joined it. If they are distinct, number the labels instead.",
+                stacklevel=2,
+            )
+        return pd.Series(np.array(merged, object)[codes], dtype=object)
+
     def codes(self, values: Any, name: str) -> Array:
         """Codes in the order of the labels, which is the same for 9 and 10 as for "9" and "10"."""
-        column = self.complete(values, name)
+        column = self.labels(values, name)
         if column.dtype.kind != "O":
             return pd.factorize(column, sort=True)[0]
         codes, found = pd.factorize(column)

@@ -130,10 +130,12 @@ class Arms:
         warnings: list[str] = []
         arms = [f"{arm.level_name(k)} ({np.sum(treated == k):,} rows)" for k in (0, 1)]
         aim = " ".join(dict.fromkeys(aims))
-        notes = [
-            f"{aim.format(*arms, self._data.outcome.name)} The {source} propensity runs from "
-            f"{span(probability, 2)}."
-        ]
+        extent = (
+            f"runs from {span(probability, 2)}"
+            if np.ptp(probability)
+            else f"is {probability[0]:.2g}"
+        )
+        notes = [f"{aim.format(*arms, self._data.outcome.name)} The {source} propensity {extent}."]
         bounded = int((np.minimum(probability, 1 - probability) < self._least).sum())
         if bounded:
             fact = (

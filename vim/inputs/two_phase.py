@@ -105,10 +105,10 @@ def read_observed(values: Any, rows: RowReader) -> Array:
 def read_strata(values: Any, rows: RowReader, observed: Array) -> Array:
     """Codes of the sampling strata, which may be the combinations of several columns."""
     if np.ndim(values) == 2:
-        columns = [rows.complete(column, "strata") for _, column in pd.DataFrame(values).items()]
+        columns = [rows.labels(column, "strata") for _, column in pd.DataFrame(values).items()]
         codes, labels = pd.MultiIndex.from_arrays(columns).factorize()
     else:
-        codes, labels = pd.factorize(rows.complete(values, "strata"))
+        codes, labels = pd.factorize(rows.labels(values, "strata"))
     empty = np.bincount(codes, observed) == 0
     if empty.any():
         raise ValueError(

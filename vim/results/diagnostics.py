@@ -15,7 +15,7 @@ from superlearner.engine import (
     listed,
     shown_df,
 )
-from superlearner.measures import EffectVariance
+from superlearner.measures import AverageValue, EffectVariance
 from vim.estimands.variation import VARIATION
 from vim.inference.contrast import Contrast
 from vim.inference.guarded import Guarded
@@ -63,9 +63,12 @@ class Findings:
             return  # An effect that does not vary is a finding, and is reported as one.
         elif scoring.measure.oracle and values[best] <= values[0] + sums.errors[best]:
             sign = -1 if is_loss(scoring.measure.title) else 1
+            both = f"{scoring.label} {sign * values[best]:.3g} against {sign * values[0]:.3g}"
             self.uninformative.setdefault(scoring.label, []).append(
-                f"The best model{where} is no better than none ({scoring.label} "
-                f"{sign * values[best]:.3g} against {sign * values[0]:.3g}), so no feature can "
+                f"The best rule{where} is no better than treating everyone alike ({both}), so no "
+                "feature can show importance. EffectVariance asks whether the benefit varies."
+                if isinstance(scoring.measure, AverageValue)
+                else f"The best model{where} is no better than none ({both}), so no feature can "
                 "show importance. Try a richer library, more rows or other features."
             )
 

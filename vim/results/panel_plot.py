@@ -34,7 +34,7 @@ def draw_panel(
     )
     left.xaxis.set_major_locator(MaxNLocator(integer=True))
     left.set(xlabel="Size of the panel", ylabel=as_text(title, 44, whole=True))
-    left.legend(frameon=False)
+    left.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
 
     heights, is_member = -np.arange(len(frequency)), frequency.index.isin(selected)
     for own, colour, label in ((is_member, "C1", "In the panel"), (~is_member, "0.7", "Not in it")):
