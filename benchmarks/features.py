@@ -2,10 +2,10 @@
 
     python -m benchmarks.features [SHAPE ...]
 
-The baseline of an analysis is scikit-learn's stack of a linear model, a forest and histogram
-boosting: one timed fit to four fifths of the rows, times the fits that the analysis would need.
-That of reading is ``pandas.read_csv``; of a report, a matplotlib figure and a pandas table. A
-command's time includes its imports and files, so its baseline gains those of a plain script.
+The baseline of ``fit`` and ``predict`` is scikit-learn's stack of a linear model, a forest and
+histogram boosting. That of reading is ``pandas.read_csv``; of a report, a matplotlib figure and a
+pandas table. A command's time includes its imports and files, so its baseline gains those of a
+plain script. The other analyses meet their peers in benchmarks of their own.
 """
 
 import io
@@ -48,10 +48,6 @@ SHAPES = {
     "wide": (300, 500),
     "categorical": (2000, 20, 12),
 }
-# Stack fits: five folds for the full model and each of five groups, or of the 31 subsets. Two
-# times, or a subsample of a half, make about the same work as one fit to all the rows, or half.
-FITS = {"fit": 1.25, "benchmark": 5, "importance": 30, "survival": 30, "shapley": 155}
-FITS |= {"trajectory": 30, "two_phase": 15}
 _STUDY = "study.csv --only x* --jobs 1"
 _GROUPS = f"{_STUDY} --groups groups.json"
 COMMANDS = {
@@ -62,6 +58,7 @@ COMMANDS = {
     "shapley": f"shapley {_GROUPS} --outcome y",
     "trajectory": f"trajectory {_GROUPS} --outcome y --time visit --clusters person",
     "two_phase": f"importance {_GROUPS} --outcome y --observed seen --probability chance",
+    "panel": f"panel {_STUDY} --outcome y",
     "predict": "predict model.sl study.csv --out predictions.csv",
     "read": "describe study.csv",
     "report": "show result.vim --report report.html",
@@ -94,6 +91,7 @@ def python_call(feature: str, shape: str) -> Callable[[], Any]:
         "shapley": partial(vim.shapley, X, y, **groups),
         "trajectory": partial(vim.trajectory, X, y, **visits, **groups),
         "two_phase": partial(vim.importance, X, y, sampling=sampling, **groups),
+        "panel": partial(vim.panel, X, y, n_jobs=1),
         "predict": partial(load("model.sl").predict, X),
         "read": _read,
         "report": vim.load("result.vim").report,
@@ -120,18 +118,18 @@ def _warm(work: Callable[[], Any]) -> float:
 
 
 def prepare(shape: str) -> dict[str, float]:
-    """Write the files, and return each feature's baseline seconds."""
+    """Write the files, and return the baselines' seconds."""
     X, other = study(shape)
-    y, most = other["y"], slice(len(X) * 4 // 5)
+    y = other["y"]
     pd.concat([X, other], axis=1).to_csv("study.csv", index=False)
     pd.Series(five_groups(X)).to_json("groups.json")
-    model = SuperLearnerRegressor(n_jobs=1).fit(X[most], y[most])
+    model = SuperLearnerRegressor(n_jobs=1).fit(X, y)
     model.save("model.sl")
     result = vim.importance(X, y, five_groups(X), learner="fast", inference="split", n_jobs=1)
     result.save("result.vim")
     stack = sklearn_stack(X, "regression")
-    one_fit = seconds(partial(stack.fit, X[most], y[most]))
-    return {feature: fits * one_fit for feature, fits in FITS.items()} | {
+    return {
+        "fit": seconds(partial(stack.fit, X, y)),
         "predict": _warm(partial(stack.predict, X)),
         "read": _warm(partial(pd.read_csv, "study.csv")),
         "report": _warm(partial(_plain_report, result.to_frame())),
@@ -150,7 +148,7 @@ def measure(feature: str, shape: str, interface: str) -> dict[str, float]:
     if interface == "python":
         work = python_call(feature, shape)
         seconds(partial(SuperLearnerRegressor(cv=2).fit, *table(50, 5)))  # Loads the solver.
-        if feature not in FITS:
+        if feature in ("predict", "read", "report"):
             _warm(work)
     else:
         work = partial(cli.main, COMMANDS[feature].split(), standalone_mode=False)
@@ -170,10 +168,11 @@ def main(shapes: tuple[str, ...]) -> None:
         with TemporaryDirectory() as folder, chdir(folder):
             baselines = in_new_process(prepare, shape)
             start = {"python": 0.0, "command": program_seconds(sys.executable, "-c", SCRIPT)}
-            for feature, baseline in baselines.items():
+            for feature in COMMANDS:
                 for interface, extra in start.items():
                     figures = in_new_process(measure, feature, shape, interface)
-                    figures["times_faster"] = (baseline + extra) / figures["seconds"]
+                    if feature in baselines:
+                        figures["times_faster"] = (baselines[feature] + extra) / figures["seconds"]
                     record("features", f"{feature} {shape} {interface}", figures)
 
 

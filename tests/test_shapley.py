@@ -12,9 +12,12 @@ from benchmarks.simulation.shapley import TRUTH, draw
 from superlearner import censored
 from superlearner.learners import Linear
 from superlearner.measures import AUC
+from superlearner.targets import choice
+from superlearner.targets.nuisance_curves import NuisanceCurves
 from tests.helpers import linear_data
 from tests.reference import load
 from vim.estimands.subsets import Subsets, choose_subsets
+from vim.fitting.pilot import SMOOTH
 
 REFERENCE = load("shapley")
 SCORES = np.array(REFERENCE["data"]["predictiveness"])
@@ -132,6 +135,18 @@ def test_survival_values_sum_to_the_total_at_each_horizon():
     sums = table.groupby(["measure", "horizon"], sort=False)["estimate"].sum()
     assert_allclose(sums, total["estimate"], **EXACTLY)
     assert (table.query("feature == 'a'")["ci_low"] > 0).all()
+
+
+def test_the_pilot_shares_its_curves_and_changes_no_answer(monkeypatch):
+    X, y = linear(rows=200, columns=2)
+    outcome, fitted = censored(np.exp(-y / 2), np.arange(200) % 4 > 0), []
+    monkeypatch.setattr(choice, "NuisanceCurves", lambda *a: fitted.append(a) or NuisanceCurves(*a))
+    options = {"cv": 2, "repeats": 1, "event_learner": "fast", "censoring_learner": "fast"}
+    piloted = vim.shapley(X, outcome, **options)
+    assert len(fitted) == 1
+    assert piloted.settings["learners"] == [*SMOOTH, "guided"]
+    direct = vim.shapley(X, outcome, learner=SMOOTH, **options)
+    pd.testing.assert_frame_equal(piloted.to_frame(), direct.to_frame())
 
 
 def test_a_two_phase_sample_recovers_the_values_of_its_cohort():

@@ -103,17 +103,27 @@ def _under_treatment(measures: dict[str, Measure]) -> dict[str, Measure]:
 
 
 def make_targets(
-    fitting: CrossFitting, measures: dict[str, Measure], nuisance: Nuisance
+    fitting: CrossFitting,
+    measures: dict[str, Measure],
+    nuisance: Nuisance,
+    kept: dict[float, NuisanceCurves] | None = None,
 ) -> list[Target]:
-    """The targets of one of the parts that :func:`divide` gives."""
+    """The targets of one of the parts that :func:`divide` gives.
+
+    ``kept`` holds each horizon's curves for later calls with the same ``fitting``.
+    """
     if isinstance(fitting.data.outcome, Censored):
         kind = NuisanceCurves
         if nuisance.undoes_truncation and _is_truncated(fitting.data):
             require_early_follow_up(fitting.data, measures)
             kind = UntruncatedCurves
         (horizon,) = horizons_of(measures)
-        curves = kind(fitting, horizon, nuisance.event_learner, nuisance.censoring_learner)
-        return censored_targets(fitting, measures, curves)
+        kept = {} if kept is None else kept
+        if horizon not in kept:
+            kept[horizon] = kind(
+                fitting, horizon, nuisance.event_learner, nuisance.censoring_learner
+            )
+        return censored_targets(fitting, measures, kept[horizon])
     treated = _under_treatment(measures)
     plain = {label: one for label, one in measures.items() if label not in treated}
     targets = [Target(fitting, plain)] if plain else []

@@ -36,7 +36,8 @@ def plan_cross_fits(
             raise ValueError(f"A fold has no rows{period.where}. Use fewer folds.")
         rows, fold = validated_rows(splits)
         try:
-            targets = study.targets(period, splits, seed)
+            kept = draws.curves.setdefault((period, draw, study.subgroups is None), {})
+            targets = study.targets(period, splits, seed, kept)
         except ValueError as error:
             raise ValueError(period.about(str(error))) from error
         for target in targets:

@@ -1,6 +1,8 @@
 """An analysis's draws of the folds."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -31,12 +33,14 @@ class Draws:
 
     ``half`` splits the units, once, so that pooled sample splits stay independent. ``halvings``
     marks a half for each fold to train on, each drawn afresh, so that their chance errors cancel.
+    ``curves`` keeps the survival curves fitted on these folds, which a pilot shares with its run.
     """
 
     half: Array
     splits: list[Splits]
     halvings: list[list[Array]]
     planned: int
+    curves: dict[Hashable, dict[float, Any]] = field(default_factory=dict)
 
 
 def draw_folds(study: Study, splits_sample: bool) -> Draws:

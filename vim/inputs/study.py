@@ -103,13 +103,15 @@ class Study:
     def units(self) -> Units:
         return Units.of(self.data.units, self.df, self.data.strata)
 
-    def targets(self, period: Period, splits: Splits, seed: int) -> list[Target]:
+    def targets(
+        self, period: Period, splits: Splits, seed: int, kept: dict[float, Any] | None = None
+    ) -> list[Target]:
         data = self.within(period)
         if self.subgroups is not None and data.outcome.family.grid is not None:
             data = replace(data, table=self.subgroups.known_to(data.table))  # For their censoring.
         fitting = CrossFitting(data, splits, seed, self.runtime)
         nuisance = replace(self.options.nuisance, treatment=self.treatment)
-        return make_targets(fitting, self.measures, nuisance)
+        return make_targets(fitting, self.measures, nuisance, kept)
 
     def with_scorable_subgroups(self, splits_sample: bool) -> Study:
         """Without any subgroup that is too small at some horizon or time."""

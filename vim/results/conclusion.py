@@ -65,7 +65,7 @@ def conclude(
         details["spread"] = [pd.Series([c.difference.value for c in own]).std() for own in draws]
         findings.notes.append(
             f"Estimates are averaged over {'up to ' * (min(map(len, draws)) < repeats)}{repeats} "
-            "draws of the folds. The details give their spread between draws."
+            "draws of the folds; spread is their standard deviation between draws."
         )
     if question.sampling is not None:
         details["sampling_share"] = [
