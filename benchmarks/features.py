@@ -35,7 +35,7 @@ from benchmarks.measuring import (
     table,
 )
 from superlearner import SuperLearnerRegressor, benchmark, censored, load
-from superlearner.crossfit import stacking, tasks
+from superlearner.crossfit import fitted, tasks
 from superlearner.data.reading.rules import Rules
 from vim import cli
 from vim.cli.files.formats import open_source
@@ -62,7 +62,7 @@ COMMANDS = {
     "read": "describe study.csv",
     "report": "show result.vim --report report.html",
 }
-LEARNERS_OWN = [(tasks, "_fit_library"), (stacking, "checked_predictions")]
+LEARNERS_OWN = [(tasks, "_fit_library"), (fitted, "checked_predictions")]
 SCRIPT = "import pandas, sklearn.ensemble; pandas.read_csv('study.csv')"
 
 
