@@ -107,3 +107,16 @@ def test_a_benefit_to_everyone_leaves_a_rule_nothing_to_add():
     X, y = trial(varies=0)
     with pytest.warns(vim.InferenceWarning, match="no better than treating everyone alike"):
         vim.importance(X, y + 3 * X["drug"], ["a"], measure=AverageValue("drug"), **QUICK)
+
+
+def test_rows_where_one_arm_is_hardly_seen_do_not_drown_a_modifier(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(2000, 2)), columns=["a", "b"])
+    chance = np.where(X["b"] > 0, 0.5, 0.01)
+    treated = rng.random(2000) < chance
+    y = 0.4 * treated * X["a"] + rng.normal(size=2000)
+    measure = EffectVariance(treated, chance, scaled=False)
+    weighted = vim.importance(X, y, ["a"], measure=measure, **QUICK).to_frame()
+    monkeypatch.setattr("superlearner.targets.treatment.Arms.overlap", 1.0)
+    alike = vim.importance(X, y, ["a"], measure=measure, **QUICK).to_frame()
+    assert weighted["p_value"].item() < min(0.001, alike["p_value"].item() / 100)

@@ -51,10 +51,11 @@ class Target:
 
     Subclasses stand in pseudo-outcomes for one that is not. ``label`` tells a target from an
     analysis's others, and ``learner_warnings`` are those of the ``learners`` behind it, which are
-    listed by their role.
+    listed by their role. ``precision`` is each pseudo-outcome's, up to a factor, if that is known.
     """
 
     label = ""
+    precision: Array | float = 1.0
 
     def __init__(self, fitting: CrossFitting, measures: dict[str, Measure]) -> None:
         self.fitting, self.measures = fitting, measures

@@ -122,6 +122,12 @@ class Arms:
         y, treated = self._data.outcome.values[rows], self._treatment.arm.values[rows]
         return y, treated, fitted[:, :2], np.clip(probability, self._least, 1 - self._least)
 
+    @property
+    def overlap(self) -> Array:
+        """One where both arms are as likely, and near zero where one is hardly seen."""
+        probability = np.clip(self._propensity, self._least, 1 - self._least)
+        return 4 * probability * (1 - probability)
+
     def report(self, aims: list[str]) -> tuple[list[str], list[str]]:
         """A note on the arms, and warnings where they hardly overlap."""
         live, arm = self._data.weight > 0, self._treatment.arm
@@ -177,7 +183,7 @@ class TreatmentTarget(Target):
             arms.report(aims),
             arms.learner_warnings,
         )
-        self.learners = arms.learners
+        self.learners, self.precision = arms.learners, arms.overlap
 
     def regressand(self) -> Regressand:
         return Regressand(CONTINUOUS, self._benefits[0], self.fitting.data.weight, self._benefits)

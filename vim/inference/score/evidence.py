@@ -90,7 +90,10 @@ class _TargetTests:
         df, survey = degrees_of_freedom(data.groups, data.weight, data.strata), None
         if data.strata is not None:
             survey = Units.of(units, df, data.strata[self._rows])
-        weights = data.weight[self._rows], data.sampling_weight[self._rows]
+        weights = (
+            (data.weight * first.target.precision)[self._rows],
+            data.sampling_weight[self._rows],
+        )
         self._response = Response(y, *weights, kind, totals, survey, data.exposure is not None)
         self._df, self._inflation = df, inflation(df)
         self._encoded = EncodedColumns(data.table, self._rows, self._response)
