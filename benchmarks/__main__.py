@@ -13,6 +13,7 @@ COMMANDS = (
     "overhead designs",
     "survival scale",
     "competing scale",
+    "panels",
     "two_phase cost",
     "trajectory",
     "scale workers",
