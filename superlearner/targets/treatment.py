@@ -179,11 +179,9 @@ class TreatmentTarget(Target):
             outcomes[live] = measure.outcome(*arms.inputs(k, live))
             self._scored[test] = outcomes[test]
             self._benefits.append(np.diff(outcomes).ravel())
-        (self.notes, self.warnings), self.learner_warnings = (
-            arms.report(aims),
-            arms.learner_warnings,
-        )
-        self.learners, self.precision = arms.learners, arms.overlap
+        self.notes, self.warnings = arms.report(aims)
+        self.learners, self.learner_warnings = arms.learners, arms.learner_warnings
+        self.precision = arms.overlap
 
     def regressand(self) -> Regressand:
         return Regressand(CONTINUOUS, self._benefits[0], self.fitting.data.weight, self._benefits)

@@ -44,8 +44,9 @@ def plan_cross_fits(
             regressand = target.regressand()
             spec = EnsembleSpec.of(study.options.nuisance.outcome_learner, regressand.family)
             if question.choose is None:
-                spec = replace(spec, library=with_guidance(spec.library))
-            chosen = question.choose(data, regressand, splits, seed) if question.choose else None
+                spec, chosen = replace(spec, library=with_guidance(spec.library)), None
+            else:
+                chosen = question.choose(data, regressand, splits, seed)
             problem = StackingProblem(
                 spec,
                 regressand,

@@ -157,9 +157,9 @@ def reversal_warnings(
     bar = 2.3 + 0.3 * np.log(len(contrasts))
     found = {}
     for feature, label, contrast in zip(keys["feature"], keys["measure"], contrasts, strict=True):
-        estimate, se, *_ = Guarded().margins(contrast, df)
         if feature is VARIATION:
             continue
+        estimate, se, *_ = Guarded().margins(contrast, df)
         is_oracle = study.measures[label].oracle and (
             not study.subgroups or contrast.bounds[0] == 0
         )

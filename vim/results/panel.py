@@ -88,7 +88,7 @@ class PanelResult(Result):
             f"The panel, at {self.settings['size_rule']}, with the share of the folds that chose "
             f"each: {members}." + ("" if cost is None else f" It costs {cost:g}.")
         ]
-        if self.compare()["ci_high"][size] < 0:
+        if self.compare(size)["ci_high"].item() < 0:
             notes.append("It is clearly worse than all the features. A larger one may come closer.")
         if self.compare(size, 0)["ci_low"].item() <= 0:
             notes.append("It is not clearly better than no panel, so its members may be chance.")
