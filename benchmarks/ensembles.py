@@ -31,7 +31,7 @@ from sklearn.metrics import log_loss, mean_squared_error
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
-from benchmarks.measuring import ONE_THREAD, timed
+from benchmarks.measuring import ONE_THREAD, commit, timed
 from benchmarks.tables import HALVES, TABLES, Kind, load, splits
 from superlearner import SuperLearnerClassifier, SuperLearnerRegressor
 
@@ -170,7 +170,8 @@ def run(table: str, contender: str, options: argparse.Namespace) -> None:
         record = fit(contender, X.iloc[train], y.iloc[train], X.iloc[test], kind, options)
         loss = float(score(y.iloc[test], record.pop("prediction")))
         seconds = round(record["seconds"], 3)
-        save(table, contender, split, record | {"loss": loss, "seconds": seconds})
+        figures = {"loss": loss, "seconds": seconds, "commit": commit()}
+        save(table, contender, split, record | figures)
         print(f"{table} {contender} split {split}: loss {loss:.5g}, {seconds:.2f} s", flush=True)
 
 

@@ -11,7 +11,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import log_loss
 
 import vim
-from benchmarks.measuring import RESULTS
+from benchmarks.measuring import RESULTS, commit
 from benchmarks.simulation.runner import REPLICATES
 from benchmarks.tables import load
 
@@ -51,7 +51,7 @@ def over_seeds(name: str, seeds: int, folder: Path) -> pd.DataFrame:
         path = folder / f"{name}-{seed}.csv"
         if not path.exists():
             result = vim.importance(X, y, features, n_jobs=1, random_state=seed)
-            result.to_frame(details=True).to_csv(path, index=False)
+            result.to_frame(details=True).assign(commit=commit()).to_csv(path, index=False)
         tables.append(pd.read_csv(path).eval("width = ci_high - ci_low"))
     rows = pd.concat(tables).groupby("feature", sort=False)
     width = rows["width"].mean()
@@ -60,9 +60,12 @@ def over_seeds(name: str, seeds: int, folder: Path) -> pd.DataFrame:
             "table": name,
             "regression_p": regression[features],
             "largest_p": rows["p_value"].max(),
+            "seeds_found": rows["p_value"].agg(lambda p: (p < 0.05).sum()),
+            "largest_p_no_allowance": rows["p_no_allowance"].max(),
             "estimate": rows["estimate"].mean(),
             "low_spread": rows["ci_low"].std() / width,
             "high_spread": rows["ci_high"].std() / width,
+            "commit": rows["commit"].first(),
         }
     ).reset_index(names="feature")
 

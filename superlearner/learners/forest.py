@@ -96,7 +96,8 @@ class Forest(EncodedLearner):
             min_child_weight=max(2, fold.size / 200),
             reg_lambda=0,
             subsample=drawn if fold.rows > fold.size / 2 else 1.0,
-            colsample_bynode=float(np.clip(1.5 / width**0.5, 0.05, 0.7)),
+            # Drawn once for each level of a tree: as accurate as for each node, and quicker.
+            colsample_bylevel=float(np.clip(1.5 / width**0.5, 0.05, 0.7)),
         )
         booster.update(matrix, 0)
         is_classes = fold.link.kind in ("binary", "multiclass")

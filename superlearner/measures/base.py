@@ -196,6 +196,10 @@ class AtHorizon(Measure):
         """What is predicted, from survival curves on a grid that ends at the horizon."""
         return 1 - curves[:, -1]
 
+    def regressed(self, curves: Array, grid: Grid, marginal: tuple[Array, Array]) -> Array:
+        """What a feature set's model learns. ``marginal`` are the cohort's S and G on the grid."""
+        return self.summary(curves, grid)
+
     def outcome(self, curves: Array, grid: Grid) -> tuple[Array, Family]:
         """What predictions are scored against, from pseudo-outcomes on such a grid."""
         return self.summary(curves, grid), BINARY

@@ -16,6 +16,8 @@ from superlearner.measures.estimate import Estimate
 from superlearner.measures.losses import Loss
 from superlearner.measures.ranking import concordance, lost_area
 
+_LEAST_SURVIVAL = 0.02
+
 
 class _UpToHorizon(AtHorizon):
     outcomes = ("censored",)
@@ -74,7 +76,18 @@ class CIndex(_UpToHorizon):
     bounds = (0.0, 1.0)
     most_importance = 0.5
     needs_only_ranks = True
+    target = "log-rank time"
     sign = -1.0
+
+    def regressed(self, curves: Array, grid: Grid, marginal: tuple[Array, Array]) -> Array:
+        """The restricted time, on a clock that makes its residuals the log-rank test's.
+
+        Any clock ranks alike under proportional hazards, but this one wastes no events.
+        """
+        survival, followed = marginal
+        leaving = -np.diff(survival * followed, append=0)
+        pace = np.maximum(leaving, 0) / np.maximum(survival, _LEAST_SURVIVAL)
+        return curves @ pace * (grid.times[-1] / pace.sum())
 
     def constant(self, sample: Sample) -> Array:
         return np.zeros(())

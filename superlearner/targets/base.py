@@ -69,6 +69,10 @@ class Target:
         data = self.fitting.data
         return Regressand(data.outcome.family, data.outcome.values, data.weight)
 
+    def spread(self, family: Family) -> tuple[str, float]:
+        """The kind of outcome that a regressand of this ``family`` varies as, and its top value."""
+        return family.kind, 1.0
+
     def scorings(self) -> list[Scoring]:
         y, family = self.fitting.data.outcome.values, self.fitting.data.outcome.family
         return [Scoring(label, measure, y, family) for label, measure in self.measures.items()]

@@ -12,7 +12,7 @@ from superlearner.data.arrays import Array
 from superlearner.data.censoring import Censored
 from superlearner.data.curves import after_entry, by_cause
 from superlearner.data.follow_up import check_horizon, reverse
-from superlearner.data.outcome import BINARY, CONTINUOUS, Outcome
+from superlearner.data.outcome import BINARY, CONTINUOUS, Family, Outcome
 from superlearner.data.record import Data
 from superlearner.measures.base import AtHorizon, Measure
 from superlearner.targets.base import Reweighting, Scoring, Target
@@ -76,7 +76,7 @@ class CensoredTarget(Target):
         weights = []
         for k, values in enumerate(by_fold):
             completed = curves.complete(k, live)
-            values[live] = self._first.summary(completed.curves, curves.grid)
+            values[live] = self._first.regressed(completed.curves, curves.grid, curves.marginal)
             if completed.factor is not None:
                 weights.append(data.weight.copy())
                 weights[k][live] *= completed.factor / completed.factor.mean()
@@ -84,6 +84,10 @@ class CensoredTarget(Target):
         if not curves.is_needed:
             return Regressand(BINARY if is_risk else family, by_fold[0], data.weight)
         return Regressand(family, by_fold[0], data.weight, list(by_fold), weights or None)
+
+    def spread(self, family: Family) -> tuple[str, float]:
+        """A pseudo-outcome is regressed as a number, but varies as an event or a time does."""
+        return ("binary", 1.0) if self._first.target == "risk" else ("time", self._curves.horizon)
 
     def scorings(self) -> list[Scoring]:
         grid, (curves, factor, tilt, expected) = self._curves.grid, self._completed

@@ -9,7 +9,7 @@ from superlearner.crossfit.nuisance import CrossFitting, FoldModels, least_proba
 from superlearner.crossfit.stacking import EnsembleSpec, Regressand
 from superlearner.data.arrays import Array
 from superlearner.data.censoring import curve_family
-from superlearner.data.curves import after_entry
+from superlearner.data.curves import after_entry, marginal_curves
 from superlearner.data.follow_up import (
     at_horizon,
     check_horizon,
@@ -105,6 +105,13 @@ class NuisanceCurves:
     @property
     def learners(self) -> dict[str, list[str]]:
         return {role: names for models in self._models for role, names in models.learners.items()}
+
+    @cached_property
+    def marginal(self) -> tuple[Array, Array]:
+        """The chances of no event of interest, and of being uncensored, without any features."""
+        y, weight = self._y[self._live], self._fitting.data.weight[self._live]
+        (curves,), (followed,) = marginal_curves(y, weight, self.grid, self._causes)
+        return curves[: len(self.grid)], followed
 
     def complete(self, k: int, rows: Array) -> Completed:
         """By the curves of split ``k``."""

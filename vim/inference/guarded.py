@@ -11,6 +11,7 @@ from vim.inference.base import Inference
 from vim.inference.contrast import Contrast, Margins
 from vim.inference.cross_fit import CrossFit
 from vim.inference.gains import RunningGuard
+from vim.inference.limits import interval
 from vim.inference.score.evidence import add_score_tests
 from vim.inference.scoring import Scorer
 from vim.inference.sums import RunningContrasts
@@ -44,8 +45,8 @@ class Guarded(Inference):
         assert isinstance(sums, RunningGuard)
         needed = []
         for row, contrast in enumerate(sums.contrasts()):
-            low, high = self._margins(contrast, np.inf).limits(2)
-            tolerance = _STEADY * (high - max(low, 0)) or 1
+            low, high = interval(contrast, self._margins(contrast, np.inf), 2, 0.05)
+            tolerance = _STEADY * (high - low) or 1
             needed.append(ceil((_SEED_NOISE * sums.instability(row) / tolerance) ** 2))
         return needed
 

@@ -75,7 +75,7 @@ def infer(
     elif adjust == "bh":
         p_value = stats.false_discovery_control(p_value)
     low, high = np.array(
-        [_limits(*own, error) for own in zip(contrasts, rows, critical, strict=True)]
+        [interval(*own, error) for own in zip(contrasts, rows, critical, strict=True)]
     ).T
     table = pd.DataFrame(
         {
@@ -94,7 +94,7 @@ def _score_p(contrast: Contrast, margin: float) -> float:
     return min((one.p_value(margin) for one in contrast.evidence), default=1.0)
 
 
-def _limits(
+def interval(
     contrast: Contrast, margins: Margins, critical: float, error: float
 ) -> tuple[float, float]:
     """Each is the larger of the contrast's and the score test's, within the measure's range."""

@@ -22,6 +22,7 @@ from vim.inputs.two_phase import Sampled
 from vim.results.diagnostics import (
     Findings,
     InferenceWarning,
+    allowance_notes,
     reading_notes,
     reversal_warnings,
     scarcity_warnings,
@@ -79,6 +80,7 @@ def conclude(
         for label, measure in study.measures.items()
     }
     words = [*_description(study, question, scales), f"{inference.adjective} 95% intervals"]
+    findings.notes += allowance_notes(keys, contrasts)
     findings.notes += reading_notes(study, df)
     findings.notes += inference.notes(question.kind, fitted=bool(settings["learners"]))
     findings.warnings += scarcity_warnings(study, df)

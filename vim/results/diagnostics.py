@@ -27,6 +27,7 @@ from vim.inputs.two_phase import Sampled
 _FEW_EVENTS = 25
 _FEW_CLUSTERS = 20
 _FEW_DEGREES = 8
+_CLEAR = 0.001
 
 
 class InferenceWarning(UserWarning):
@@ -171,4 +172,22 @@ def reversal_warnings(
         f"The reduced model clearly beats the full one for {listed(found)} (importance down to "
         f"{min(found.values()):.3g}), which the best possible models cannot do. The learner copes "
         "badly with extra features: use a library with sparse learners, or more rows."
+    ]
+
+
+def allowance_notes(keys: pd.DataFrame, contrasts: list[Contrast]) -> list[str]:
+    """Name the features that a regression would call clear, but the allowance for bias does not."""
+    hidden = {
+        feature: None
+        for feature, one in zip(keys["feature"], contrasts, strict=True)
+        if one.evidence
+        and min(part._replace(allowance=0.0).p_value() for part in one.evidence) < _CLEAR
+        and min(part.p_value() for part in one.evidence) > 0.05
+    }
+    if not hidden:
+        return []
+    return [
+        f"The residuals follow {listed(hidden)} (p < {_CLEAR}), but the other features predict "
+        "both in ways that the learners are still learning, which could explain it. That is no "
+        "evidence against an effect. Group such a feature with its relatives, or add rows."
     ]

@@ -12,11 +12,11 @@ import numpy as np
 from scipy.stats import rankdata
 
 from superlearner.engine import Array, Columns, Encoder, Table, correlations
+from vim.inference.score.response import Response
 from vim.inference.score.statistic import (
     Adjustment,
     Curves,
     Directions,
-    Response,
     orthonormal,
     standardised,
     tamed,
@@ -101,7 +101,8 @@ class Candidates:
     def curves(self, positions: Array, whole: Array, halved: Array) -> Curves:
         """From every regressand's predictions, and the halved ones of those at ``positions``."""
         covered = np.count_nonzero(positions < self.leading.shape[1])
-        return Curves(positions, whole[:, positions], halved, covered == self.features.shape[1])
+        has_all = covered == self.features.shape[1]
+        return Curves(positions, whole[:, positions], halved, covered > 0, has_all)
 
     @cached_property
     def _linear(self) -> Adjustment:

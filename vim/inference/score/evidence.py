@@ -30,7 +30,8 @@ from vim.inference.contrast import Evidence
 from vim.inference.cross_fit import CrossFit
 from vim.inference.gains import RunningGuard
 from vim.inference.score.directions import Candidates, EncodedColumns
-from vim.inference.score.statistic import Curves, Directions, Response, Score, ScoreTest
+from vim.inference.score.response import Response
+from vim.inference.score.statistic import Curves, Directions, Score, ScoreTest
 from vim.inputs.study import Study
 
 _LIBRARY = smooth_library() | {"boosting": Boosting(effort=0.5), "kernel": Kernel()}
@@ -84,9 +85,7 @@ class _TargetTests:
         totals = None
         if np.bincount(units).max() > 1:
             totals = sparse.csr_array((np.ones(len(units)), (units, np.arange(len(units)))))
-        # The pseudo-outcome of an event is regressed as a number, but varies as an event does.
-        is_risk = scorer.scoring.family.kind == "binary"
-        kind = "binary" if is_risk else family.kind
+        kind, top = first.target.spread(family)
         df, survey = degrees_of_freedom(data.groups, data.weight, data.strata), None
         if data.strata is not None:
             survey = Units.of(units, df, data.strata[self._rows])
@@ -94,7 +93,7 @@ class _TargetTests:
             (data.weight * first.target.precision)[self._rows],
             data.sampling_weight[self._rows],
         )
-        self._response = Response(y, *weights, kind, totals, survey, data.exposure is not None)
+        self._response = Response(y, *weights, kind, totals, survey, data.exposure is not None, top)
         self._df, self._inflation = df, inflation(df)
         self._encoded = EncodedColumns(data.table, self._rows, self._response)
 

@@ -5,19 +5,17 @@ which what the rest explain has been removed. docs/methods.md has the formulas.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.special import expit, logit, ndtri, softmax, stdtr
+from scipy.special import ndtri, stdtr
 from scipy.stats import rankdata
 
-from superlearner.engine import Array, Units
+from superlearner.engine import Array
+from vim.inference.score.response import Response
 
 _NEGLIGIBLE = 1e-9  # Of a column's sum of squares: what is left of it is rounding.
-_LEAST_PROBABILITY = 1e-4
-_MOVES = 5.0  # A score's bias, in units of its move on halving the training rows.
+_MOVES = 4.0  # A score's bias, in units of its move on halving the training rows.
 _TAMED = 4  # Standard deviations.
 _CLEAR, _PLAIN = 2, 4  # Standard errors.
 _LEAST_TREND = 0.2  # In log size per standard deviation. Less is not worth weighting for.
@@ -40,12 +38,14 @@ class Directions(NamedTuple):
 class Curves(NamedTuple):
     """The regressions of features on the rest that clearly beat a line, and their halved refits.
 
-    With ``has_every_column``, no direction needs the reduced model to stand in for them.
+    They may be of squares alone, unless ``has_a_column``. With ``has_every_column``, no direction
+    needs the reduced model to stand in for them.
     """
 
     positions: Array
     whole: Array
     halved: Array
+    has_a_column: bool
     has_every_column: bool
 
 
@@ -60,60 +60,6 @@ class Score(NamedTuple):
     dimensions: int
     shift: Array
     error: float
-
-
-@dataclass(frozen=True)
-class Response:
-    """The outcome, a column per output; ``kind`` says how its variance follows its mean.
-
-    ``sampling`` is the part of the ``weight`` that does not make a row more precise, as exposure
-    does. ``totals`` sums rows within independent units, unless each row is one.
-    """
-
-    y: Array
-    weight: Array
-    sampling: Array
-    kind: str
-    totals: sparse.csr_array | None
-    survey: Units | None
-    is_rate: bool
-
-    def link(self, mean: Array) -> Array:
-        if self.kind == "continuous":
-            return mean
-        if self.kind == "count":
-            return np.log(
-                np.maximum(mean, _LEAST_PROBABILITY * np.average(self.y[:, 0], weights=self.weight))
-            )
-        mean = np.clip(mean, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
-        return logit(mean) if self.kind == "binary" else np.log(mean)
-
-    def variance(self, mean: Array) -> Array:
-        """Up to a factor. Of several classes, the mean over them."""
-        if self.kind == "continuous":
-            return np.ones(len(mean))
-        if self.kind == "count":
-            return np.exp(self.link(mean))[:, 0]
-        return np.maximum(mean * (1 - mean), _LEAST_PROBABILITY).mean(axis=1)
-
-    def mean(self, link: Array) -> Array:
-        if self.kind == "continuous":
-            return link
-        if self.kind == "count":
-            return np.exp(np.minimum(link, np.log(2 * self.y.max())))
-        return expit(link) if self.kind == "binary" else softmax(link, axis=1)
-
-    def shifted(self, mean: Array, shift: Array) -> Array:
-        """The mean, moved by about ``shift`` times its variance."""
-        if self.kind == "count":
-            return np.maximum(mean * (1 + shift), 0)
-        outputs = mean.shape[1]
-        return self.mean(self.link(mean) + shift * (1 - (outputs > 1) / outputs))
-
-    def products(self, directions: Array, residuals: Array) -> Array:
-        """Each unit's sum of each direction times each residual."""
-        terms = (directions[:, :, None] * residuals[:, None]).reshape(len(directions), -1)
-        return terms if self.totals is None else self.totals @ terms
 
 
 class Adjustment:
@@ -170,23 +116,28 @@ class ScoreTest:
         self, response: Response, means: tuple[Array, Array], lines: Array, curves: Curves
     ) -> None:
         self._response = response
-        variance = response.variance(means[0])
-        weight = response.weight * variance
+        slope, information = response.slope(means[0]), response.information(means[0])
+        weight = response.weight * information
         self._whole = self._halved = linear = Adjustment(lines, weight)
         links = [response.link(mean) for mean in means]
-        working = links[0] + (response.y - means[0]) / variance[:, None]
+        working = links[0] + (response.y - means[0]) / slope[:, None]
         is_curved = linear.is_improved(working, links[0])
         if not is_curved.any():  # The lines are as good, and do not move with the folds.
             means = (response.mean(links[0] - linear.of(links[0]) / linear.root),) * 2
+            slope, weight = (
+                response.slope(means[0]),
+                response.weight * response.information(means[0]),
+            )
+            self._whole = self._halved = Adjustment(lines, weight)
         # The reduced model has seen the outcomes, which biases a score that is adjusted for it.
         is_curved &= not curves.has_every_column
-        if is_curved.any() or len(curves.positions):
+        if is_curved.any() or curves.has_a_column:
             self._whole, self._halved = (
                 Adjustment(np.column_stack([lines, link[:, is_curved], _powers(own)]), weight)
                 for link, own in zip(links, (curves.whole, curves.halved), strict=True)
             )
         self.mean = means[0]
-        whole, halved = ((response.y - mean) / variance[:, None] for mean in means)
+        whole, halved = ((response.y - mean) / slope[:, None] for mean in means)
         self._left = self._whole.of(whole)
         # The classes' residuals sum to zero, so one fewer contrasts hold them all.
         outputs = response.y.shape[1]
@@ -194,8 +145,8 @@ class ScoreTest:
         self._residuals = self._left @ self._contrasts
         self._change = self._halved.of(halved) @ self._contrasts - self._residuals
         self._errors = self._residuals / np.sqrt(1 - self._whole.leverage)[:, None]
-        # Rates count by their information, lest an event at a tiny exposure set the dispersion.
-        share = weight if response.is_rate else np.ones(len(weight))
+        # A ratio of sums, lest one event at a tiny risk or exposure set the dispersion.
+        share = weight if response.is_rate else slope
         self._spread = (self._errors.T * share) @ self._errors / (response.sampling @ share)
         self._precision = None
         if response.kind in ("continuous", "count") and not response.is_rate:
