@@ -143,7 +143,7 @@ def test_bad_supplied_predictions(arguments, message):
 
 
 def test_a_part_of_the_simulation_study_holds_its_level(tmp_path):
-    quick = {"learner": "fast", "repeats": 1}
+    quick = {"learner": "fast", "repeats": 1, "cv": 3}
     cells = [
         runner.Cell(name, 200, partial(study.analyse, study.DESIGNS[name], **quick))
         for name in ("1b", "proxy_product")

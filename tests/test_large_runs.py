@@ -25,7 +25,9 @@ from threadpoolctl import threadpool_info
 
 import vim
 from superlearner import SuperLearnerRegressor, library
+from superlearner.crossfit import tasks as crossfitter
 from superlearner.crossfit import workers
+from superlearner.crossfit.workers import run_tasks
 from superlearner.data.table import Table
 from superlearner.learners.progress import step
 from tests.helpers import Logged, linear_data, messy_data
@@ -63,6 +65,26 @@ def test_a_dask_cluster_gives_the_serial_numbers(cluster, tmp_path):
     assert processes and str(os.getpid()) not in processes
     assert_same(result, vim.importance(X, y, ["dose"], learner=learners, n_jobs=1), exact=False)
     assert_allclose(model.predict(X), SuperLearnerRegressor("fast", n_jobs=1).fit(X, y).predict(X))
+
+
+def test_a_small_analysis_has_a_task_for_each_of_many_workers(monkeypatch):
+    X, y = linear_data()
+    options, counts = {"learner": "fast", "inference": "paired", "cv": 3, "n_jobs": 1}, []
+    whole = vim.importance(X, y, **options)
+    monkeypatch.setattr(crossfitter, "standing_workers", lambda _: 16)
+    monkeypatch.setattr(
+        crossfitter,
+        "run_tasks",
+        lambda own, *rest: counts.append(len(own)) or run_tasks(own, *rest),
+    )
+    assert_same(vim.importance(X, y, **options), whole)
+    assert counts == [18]
+
+
+def test_only_the_callers_own_backend_has_standing_workers(cluster):
+    assert workers.standing_workers(-1) == 1
+    with joblib.parallel_config(backend="dask"):
+        assert workers.standing_workers(-1) == 2
 
 
 def test_the_table_is_not_sent_with_every_task(cluster, monkeypatch):

@@ -12,9 +12,11 @@ from sklearn.neighbors import KNeighborsRegressor
 
 import superlearner as sl
 import vim
+from benchmarks.simulation.power import Draw, wald_p_values
 from superlearner.engine import BINARY
 from superlearner.learners import Mean
-from superlearner.measures import AUC, R2, Brier, Deviance, Sample
+from superlearner.measures import AUC, R2, Brier, CIndex, Deviance, Sample
+from superlearner.survival import Cox, KaplanMeier
 
 pytestmark = pytest.mark.filterwarnings("ignore::vim.InferenceWarning")
 LINE = {"learner": LinearRegression(), "repeats": 1}
@@ -58,6 +60,29 @@ def test_for_a_logistic_truth_it_is_near_that_models_score_test():
     information = design.T * (risk * (1 - risk)) @ design
     expected = X[:, 0] @ (y - risk) * np.linalg.inv(information)[0, 0] ** 0.5
     assert line(result).statistic == pytest.approx(expected, rel=0.08)
+
+
+def test_one_event_at_a_predicted_risk_of_zero_does_not_hide_an_effect():
+    rng, X, _ = correlated(600)
+    y = rng.random(600) < expit(X @ [0.6, 1, 0.5, 0] - 2)
+    y[(X[:, 1] + 0.5 * X[:, 2]).argmin()] = True  # A straight line gives it no risk at all.
+    cut = vim.importance(X, y, [0], **LINE)
+    assert (y & (cut.predictions["without 0"] == 0)).any()
+    right = vim.importance(X, y, [0], learner=LogisticRegression(), repeats=1)
+    assert line(cut).statistic == pytest.approx(line(right).statistic, rel=0.15)
+
+
+@pytest.mark.parametrize(("rate", "last"), [(0.15, 1.3), (2, 4)], ids=["rare", "common"])
+def test_for_proportional_hazards_it_is_near_the_cox_models_test(rate, last):
+    rng, X, _ = correlated(6000)
+    time = rng.exponential(np.exp(-X @ [0.2, 0.9, 0, 0]) / rate)
+    end = rng.uniform(1, last, 6000)
+    y = sl.censored(np.minimum(time, end), time < end)
+    curves = {"event_learner": Cox(0), "censoring_learner": KaplanMeier(), "cv": 3}
+    measure = CIndex(horizon=np.quantile(y["time"][y["event"]], 0.98))
+    found = line(vim.importance(X, y, [0], measure=measure, **LINE, **curves))
+    cox = stats.norm.isf(wald_p_values(Draw(X, y, {}))[0] / 2)
+    assert found.statistic - found.allowance == pytest.approx(cox, rel=0.12)
 
 
 def test_a_category_is_tested_as_by_the_analysis_of_variance():
@@ -256,6 +281,9 @@ def test_a_sharp_proxy_that_helps_the_learner_is_not_called_important():
         rng, X, noise = correlated(500, seed)
         mean = 3.0 * (X[:, 0] > 0.3) * (X[:, 2] < 0.5) + X[:, 1]
         X[:, 3] = mean + 0.1 * rng.normal(size=500)
-        found.append(vim.importance(X, mean + noise, [3], **FAST).to_frame())
+        result = vim.importance(X, mean + noise, [3], **FAST)
+        is_named = any("The residuals follow 3" in note for note in result.notes)
+        found.append(result.to_frame(details=True).assign(is_named=is_named))
     table = pd.concat(found)
+    assert table["is_named"].any() and (table["p_no_allowance"][table["is_named"]] < 0.001).all()
     assert (table["estimate"] > 2 * table["se"]).all() and (table["p_value"] > 0.05).all()

@@ -13,6 +13,10 @@ from sklearn.model_selection import KFold
 
 import vim
 from superlearner import LearnerWarning, SuperLearnerSurvival, censored
+from superlearner.data.censoring import read_censored
+from superlearner.data.curves import marginal_curves
+from superlearner.data.grid import Grid
+from superlearner.data.pseudo_outcomes import pseudo_outcomes
 from superlearner.measures import AUC, R2, Accuracy, Brier, CIndex, RestrictedMSE
 from superlearner.survival import AcceleratedFailure, Cox, KaplanMeier
 
@@ -214,3 +218,26 @@ def test_survival_options_must_match_the_outcome():
         AUC(horizon=-1)
     with pytest.raises(ValueError, match="different predictions"):
         vim.importance_from_predictions(y, T, T, measure=[CIndex(), RestrictedMSE()])
+
+
+def test_the_c_indexs_models_regress_the_log_rank_scores():
+    _, y, _ = cohort(2000, dependence=0)
+    outcome = read_censored(y)
+    y, horizon = outcome.values, 3.0
+    grid = Grid.of(y, [horizon])
+    marginal = marginal_curves(y, np.ones(2000), grid)
+    curves = pseudo_outcomes(y, grid, *marginal)
+    regressed = CIndex().regressed(curves, grid, (marginal[0][0], marginal[1][0]))
+    events = y["time"][(y["event"] > 0) & (y["time"] <= horizon)]
+    is_at_risk = y["time"][:, None] >= events
+    scores = (y["event"] > 0) * (y["time"] <= horizon) - is_at_risk @ (1 / is_at_risk.sum(axis=0))
+    assert np.corrcoef(regressed, scores)[0, 1] < -0.999
+
+
+def test_an_event_of_the_first_to_enter_does_not_spoil_the_c_index():
+    X, y, _ = cohort(500)
+    y = censored(y["time"] + 0.02, y["event"], np.full(500, 0.012))
+    y[0] = (True, 0.011, 0.0)
+    y["entry"][1:30] = 0.0115
+    table = vim.importance(X, y, ["a"], measure=CIndex(horizon=2), repeats=1, **QUICK).to_frame()
+    assert table["full"][0] > 0.7 and table["p_value"][0] < 0.001

@@ -14,7 +14,7 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from superlearner.crossfit.cache import Cache, fingerprint, identity
-from superlearner.crossfit.workers import Task, check_jobs, one_thread, run_tasks
+from superlearner.crossfit.workers import Task, check_jobs, one_thread, run_tasks, standing_workers
 from superlearner.data.arrays import Array, Columns
 from superlearner.data.outcome import Family
 from superlearner.data.record import Data
@@ -107,7 +107,8 @@ def crossfit(
     cache = None if runtime.cache is None else Cache(runtime.cache)
     data = cache and fingerprint(table.values, table.schema, _types(table))
     salts = [cache and fingerprint(data, identity(job.library)) for job in jobs]
-    batches = [(number, part) for number, job in enumerate(jobs) for part in _batches(job, table)]
+    fewest = ceil(standing_workers(runtime.n_jobs) / sum(len(job.splits) for job in jobs))
+    batches = [(k, part) for k, job in enumerate(jobs) for part in _batches(job, table, fewest)]
     tasks = [
         Task(
             _fit_sets,
@@ -161,12 +162,12 @@ def _types(table: Table) -> list[str]:
     return [] if table.frame is None else [str(dtype) for dtype in table.frame.dtypes]
 
 
-def _batches(job: Job, table: Table) -> list[slice]:
+def _batches(job: Job, table: Table, fewest: int) -> list[slice]:
     """Few tasks, as each repeats the encoding and the full model, but none too big to hold."""
     rows = sum(len(split.test) for split in job.splits)
     cells = max(rows * len(candidate_names(job.library)) * job.family.outputs, 1)
     most = int(np.clip(max(_HELD_CELLS, 2 * table.values.size) // cells, 1, _MOST_SETS))
-    size = ceil(len(job.sets) / ceil(len(job.sets) / most))
+    size = ceil(len(job.sets) / max(ceil(len(job.sets) / most), fewest))
     return [slice(start, start + size) for start in range(0, len(job.sets), size)]
 
 

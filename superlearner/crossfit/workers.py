@@ -55,6 +55,21 @@ class _Stopped(BaseException):
     """Ends a thread's task. It is no ``Exception``, which would count as a learner's failure."""
 
 
+def _is_nested() -> bool:
+    """Inside a parallel search, or another ensemble, the cores are already busy."""
+    return bool(get_active_backend()[0].nesting_level) or REPORT.get() is not None
+
+
+def _has_own_backend() -> bool:
+    is_usual = isinstance(get_active_backend()[0], LokyBackend | SequentialBackend)
+    return not is_usual and not _is_nested()
+
+
+def standing_workers(n_jobs: int | None) -> int:
+    """How many workers of the caller's own backend, such as a cluster, are waiting for tasks."""
+    return effective_n_jobs(n_jobs) if _has_own_backend() else 1
+
+
 def run_tasks(
     tasks: Sequence[Task], n_jobs: int | None, large: bool, advance: Callable[[int], Any]
 ) -> Generator[Any]:
@@ -63,18 +78,16 @@ def run_tasks(
     A ``large`` table goes to threads, which share it and spend their time outside the interpreter.
     Other tasks run here, until enough time is seen to remain to repay starting processes.
     """
-    backend, waiting, stopped = get_active_backend()[0], deque(tasks), Event()
+    waiting, stopped = deque(tasks), Event()
 
     def report(done: int) -> None:
         if stopped.is_set():
             raise _Stopped
         advance(done)
 
-    # Inside a parallel search, or another ensemble, the cores are already busy.
-    nested = bool(backend.nesting_level) or REPORT.get() is not None
-    workers = 1 if nested else effective_n_jobs(n_jobs)
+    workers = 1 if _is_nested() else effective_n_jobs(n_jobs)
     try:
-        if not nested and not isinstance(backend, LokyBackend | SequentialBackend):
+        if _has_own_backend():
             yield from _in_parallel(waiting, n_jobs, {}, advance)
         elif large and min(workers, len(tasks)) > 1:
             reporting = (Task(_run, (task, report), 0) for task in tasks)

@@ -36,8 +36,7 @@ class BoostedTrees:
     def means(self, X: Array) -> Array:
         start = self.start.links(X)
         X = X if self.engineered is None else self.engineered.appended(X)
-        added = [self.trees.added(X, start.shape[1], stop) if stop else 0 for stop in self.stops]
-        return self.link.mean(np.stack([start + part for part in added]))
+        return self.link.mean(start + self.trees.added(X, start.shape[1], self.stops))
 
 
 class Boosting(EncodedLearner):

@@ -19,7 +19,7 @@ class AveragedTrees:
 
     def means(self, X: Array) -> Array:
         start = np.tile(self.mean, (X.shape[1], 1))
-        means = start + self.trees.added(X, len(self.mean), 1)
+        means = start + self.trees.added(X, len(self.mean), (1,))[0]
         if self.link.kind == "continuous":
             return means[None]
         # A unanimous forest is still not certain.

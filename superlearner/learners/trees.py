@@ -1,6 +1,7 @@
 """What boosting and the forest share: binned columns, and trained xgboost trees."""
 
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -56,15 +57,20 @@ class Trees:
         large = fold.rows > 2000 or len(columns) * _bins(fold) > 20_000
         self.booster = booster.reset() if large else booster
 
-    def added(self, X: Array, outputs: int, rounds: int) -> Array:
-        """The sum of the first rounds' trees."""
-        return self.booster.inplace_predict(
-            np.ascontiguousarray(X[self.columns].T),
-            iteration_range=(0, rounds),
-            predict_type="margin",
-            missing=self.absent,
-            validate_features=False,
-        ).reshape(-1, outputs)
+    def added(self, X: Array, outputs: int, stops: tuple[int, ...]) -> Array:
+        """The sum of the trees up to each of some rounds, of shape (stops, rows, outputs)."""
+        rows = np.ascontiguousarray(X[self.columns].T)
+        parts = np.zeros((len(stops), len(rows), outputs))
+        for part, rounds in zip(parts, pairwise((0, *stops)), strict=True):
+            if rounds[0] < rounds[1]:  # xgboost takes an empty range for all the trees.
+                part += self.booster.inplace_predict(
+                    rows,
+                    iteration_range=rounds,
+                    predict_type="margin",
+                    missing=self.absent,
+                    validate_features=False,
+                ).reshape(-1, outputs)
+        return parts.cumsum(axis=0)
 
     @cached_property
     def used(self) -> Array:

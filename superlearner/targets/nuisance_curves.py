@@ -110,6 +110,7 @@ class NuisanceCurves:
     def marginal(self) -> tuple[Array, Array]:
         """The chances of no event of interest, and of being uncensored, without any features."""
         y, weight = self._y[self._live], self._fitting.data.weight[self._live]
+        y["entry"] = -np.inf  # They only weight the times, and one early event must not sink them.
         (curves,), (followed,) = marginal_curves(y, weight, self.grid, self._causes)
         return curves[: len(self.grid)], followed
 

@@ -167,8 +167,9 @@ class _ColumnReader:
 
     def _text(self, cells: Array) -> Column:
         quick = not (self.declared or self._date_format or self.rules.decimal == ",")
-        if quick and (values := numerals.plain_numbers(cells)) is not None:
-            if not (np.strings.find(cells, ".") >= 0).any():
+        values, has_point = numerals.plain_numbers(cells) if quick else (None, False)
+        if values is not None:
+            if not has_point:
                 return self._numbers(values)
             sample = _sample(cells)
             if len(set(sample)) > _FEW and numerals.decimal_mark(sample[:50]) == ".":

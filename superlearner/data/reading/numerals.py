@@ -86,12 +86,18 @@ def are_codes(cells: Array) -> bool:
     return bool((np.strings.startswith(cells, "0") & (lengths > 1) | (lengths > 15)).any())
 
 
-def plain_numbers(cells: Array) -> Array | None:
-    """Text as floats if Python reads it all, which for most columns spares a look at each cell."""
+def plain_numbers(cells: Array) -> tuple[Array | None, bool]:
+    """Text as floats if Python reads it all, and whether any has a decimal point.
+
+    For most columns that spares a look at each cell.
+    """
     known, values = (cells != "") & (cells != "NA"), np.full(len(cells), np.nan)
     try:
         np.copyto(values, cells, "unsafe", known)
     except ValueError:
-        return None
+        return None, False
+    text = "".join(cells.tolist())  # Far quicker to search than the cells.
+    has_point = "." in text
     # Python reads 1_2 as 12.
-    return None if (np.strings.find(cells, "_") >= 0).any() or are_codes(cells[known]) else values
+    is_misread = "_" in text or not has_point and are_codes(cells[known])
+    return None if is_misread else values, has_point
