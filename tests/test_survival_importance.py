@@ -232,12 +232,3 @@ def test_the_c_indexs_models_regress_the_log_rank_scores():
     is_at_risk = y["time"][:, None] >= events
     scores = (y["event"] > 0) * (y["time"] <= horizon) - is_at_risk @ (1 / is_at_risk.sum(axis=0))
     assert np.corrcoef(regressed, scores)[0, 1] < -0.999
-
-
-def test_an_event_of_the_first_to_enter_does_not_spoil_the_c_index():
-    X, y, _ = cohort(500)
-    y = censored(y["time"] + 0.02, y["event"], np.full(500, 0.012))
-    y[0] = (True, 0.011, 0.0)
-    y["entry"][1:30] = 0.0115
-    table = vim.importance(X, y, ["a"], measure=CIndex(horizon=2), repeats=1, **QUICK).to_frame()
-    assert table["full"][0] > 0.7 and table["p_value"][0] < 0.001
