@@ -32,9 +32,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/.runtime: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -e .
+	$(BIN)/python -m pip install --quiet --no-compile -e .
 	touch $@
 
 .venv/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -e ".[$*]"
+	$(BIN)/python -m pip install --quiet --no-compile -e ".[$*]"
 	touch $@

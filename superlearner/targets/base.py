@@ -69,7 +69,7 @@ class Target:
         data = self.fitting.data
         return Regressand(data.outcome.family, data.outcome.values, data.weight)
 
-    def spread(self, family: Family) -> tuple[str, float]:
+    def varies_as(self, family: Family) -> tuple[str, float]:
         """The kind of outcome that a regressand of this ``family`` varies as, and its top value."""
         return family.kind, 1.0
 

@@ -85,7 +85,7 @@ class CensoredTarget(Target):
             return Regressand(BINARY if is_risk else family, by_fold[0], data.weight)
         return Regressand(family, by_fold[0], data.weight, list(by_fold), weights or None)
 
-    def spread(self, family: Family) -> tuple[str, float]:
+    def varies_as(self, family: Family) -> tuple[str, float]:
         """A pseudo-outcome is regressed as a number, but varies as an event or a time does."""
         return ("binary", 1.0) if self._first.target == "risk" else ("time", self._curves.horizon)
 

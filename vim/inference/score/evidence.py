@@ -85,7 +85,7 @@ class _TargetTests:
         totals = None
         if np.bincount(units).max() > 1:
             totals = sparse.csr_array((np.ones(len(units)), (units, np.arange(len(units)))))
-        kind, top = first.target.spread(family)
+        kind, top = first.target.varies_as(family)
         df, survey = degrees_of_freedom(data.groups, data.weight, data.strata), None
         if data.strata is not None:
             survey = Units.of(units, df, data.strata[self._rows])

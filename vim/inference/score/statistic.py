@@ -15,7 +15,7 @@ from superlearner.engine import Array
 from vim.inference.score.response import Response
 
 _NEGLIGIBLE = 1e-9  # Of a column's sum of squares: what is left of it is rounding.
-_MOVES = 4.0  # A score's bias, in units of its move on halving the training rows.
+_MOVES = 5.0  # A score's bias, in units of its move on halving the training rows.
 _TAMED = 4  # Standard deviations.
 _CLEAR, _PLAIN = 2, 4  # Standard errors.
 _LEAST_TREND = 0.2  # In log size per standard deviation. Less is not worth weighting for.
