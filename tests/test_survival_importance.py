@@ -121,6 +121,18 @@ def test_a_validation_folds_outcomes_do_not_reach_its_predictions():
     assert not np.allclose(first.iloc[100:, 2:], second.iloc[100:, 2:])
 
 
+@pytest.mark.parametrize("censors", [False, True])
+def test_a_validation_folds_outcomes_do_not_set_the_c_indexs_clock(censors):
+    X, y, T = cohort()
+    y = censored(np.ceil(2 * (y["time"] if censors else T)), y["event"] | (not censors))
+    changed = y.copy()
+    changed["time"][:100] = 1
+    options = QUICK | {"measure": CIndex(horizon=4), "cv": KFold(4)}
+    first, second = (vim.importance(X, z, ["a"], **options).predictions for z in (y, changed))
+    assert_array_equal(first.iloc[:100, 2:], second.iloc[:100, 2:])
+    assert not np.allclose(first.iloc[100:, 2:], second.iloc[100:, 2:])
+
+
 def test_copies_within_clusters_and_weights_are_the_same_thing():
     X, y, _ = cohort(150)
     y["time"] = np.ceil(y["time"] * 5)
@@ -232,3 +244,11 @@ def test_the_c_indexs_models_regress_the_log_rank_scores():
     is_at_risk = y["time"][:, None] >= events
     scores = (y["event"] > 0) * (y["time"] <= horizon) - is_at_risk @ (1 / is_at_risk.sum(axis=0))
     assert np.corrcoef(regressed, scores)[0, 1] < -0.999
+
+
+@pytest.mark.parametrize("kind", [CIndex, RestrictedMSE])
+def test_a_time_restricted_to_zero_is_refused(kind):
+    X, y, _ = cohort()
+    y["time"] = np.floor(3 * y["time"])
+    with pytest.raises(ValueError, match="no time has passed"):
+        vim.importance(X, y, measure=kind(horizon=0), **QUICK)

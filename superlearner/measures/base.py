@@ -197,7 +197,7 @@ class AtHorizon(Measure):
         return 1 - curves[:, -1]
 
     def regressed(self, curves: Array, grid: Grid, marginal: tuple[Array, Array]) -> Array:
-        """What a feature set's model learns. ``marginal`` are the cohort's S and G on the grid."""
+        """What a feature set's model learns. ``marginal`` are its training rows' S and G."""
         return self.summary(curves, grid)
 
     def outcome(self, curves: Array, grid: Grid) -> tuple[Array, Family]:

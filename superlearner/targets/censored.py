@@ -72,16 +72,21 @@ class CensoredTarget(Target):
     def regressand(self) -> Regressand:
         """A fold's model is trained on pseudo-outcomes from the curves that never saw that fold."""
         data, curves, is_risk = self.fitting.data, self._curves, self._first.target == "risk"
+        if not is_risk and not curves.horizon:
+            raise ValueError(
+                f"By the horizon 0 no time has passed, so {self._first.name} has nothing to "
+                "predict. Use a later horizon, or the AUC for the events at time 0."
+            )
         live, by_fold = np.flatnonzero(data.weight), np.zeros((len(self.fitting.splits), len(data)))
         weights = []
         for k, values in enumerate(by_fold):
             completed = curves.complete(k, live)
-            values[live] = self._first.regressed(completed.curves, curves.grid, curves.marginal)
+            values[live] = self._first.regressed(completed.curves, curves.grid, curves.marginal(k))
             if completed.factor is not None:
                 weights.append(data.weight.copy())
                 weights[k][live] *= completed.factor / completed.factor.mean()
         family = replace(CONTINUOUS, bounds=(0.0, 1.0 if is_risk else curves.horizon))
-        if not curves.is_needed:
+        if not curves.is_needed and (by_fold == by_fold[0]).all():
             return Regressand(BINARY if is_risk else family, by_fold[0], data.weight)
         return Regressand(family, by_fold[0], data.weight, list(by_fold), weights or None)
 

@@ -106,10 +106,10 @@ class NuisanceCurves:
     def learners(self) -> dict[str, list[str]]:
         return {role: names for models in self._models for role, names in models.learners.items()}
 
-    @cached_property
-    def marginal(self) -> tuple[Array, Array]:
-        """The chances of no event of interest, and of being uncensored, without any features."""
-        y, weight = self._y[self._live], self._fitting.data.weight[self._live]
+    def marginal(self, k: int) -> tuple[Array, Array]:
+        """The chances of no event of interest and of no censoring, in split ``k``'s training."""
+        rows = self._fitting.splits[k][0]
+        y, weight = self._y[rows], self._fitting.data.weight[rows]
         y["entry"] = -np.inf  # They only weight the times, and one early event must not sink them.
         (curves,), (followed,) = marginal_curves(y, weight, self.grid, self._causes)
         return curves[: len(self.grid)], followed
