@@ -1,7 +1,7 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
-.PHONY: demo test lint docs installed
+.PHONY: demo test lint docs installed extras
 
 demo: .venv/.runtime
 	$(BIN)/superlearner demo
@@ -27,6 +27,10 @@ installed: .venv/.runtime
 	cd "$$folder" && PYTHONPATH="site:$$libraries" "$(CURDIR)/$(BIN)/python" -S \
 		site/bin/superlearner demo --learners fast >/dev/null && \
 	test -s importance.png
+
+# What the tests, the manual and the linters need, in one installation.
+extras: .venv/.test,docs,lint
+	cd .venv && touch .runtime .test .docs .lint
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
