@@ -1,7 +1,7 @@
 """What we add to outside learners' own time, beside scikit-learn and hidimstat; and designs' cost.
 
 python -m benchmarks.overhead stacking | one-row | designs
-python -m benchmarks.overhead loco --python PYTHON_WITH_HIDIMSTAT
+python -m benchmarks.overhead loco | tests --python PYTHON_WITH_HIDIMSTAT_AND_PYCOMETS
 """
 
 import json
@@ -15,6 +15,7 @@ from typing import Any
 
 import click
 import numpy as np
+import pandas as pd
 from sklearn.ensemble import (
     HistGradientBoostingRegressor,
     RandomForestRegressor,
@@ -42,6 +43,7 @@ LIBRARIES: dict[str, dict[str, Any]] = {
         "boosting": HistGradientBoostingRegressor(random_state=0),
     },
 }
+_PYTHON = click.option("--python", default=sys.executable, help="An interpreter with the peers.")
 
 
 @click.group(help=__doc__)
@@ -100,14 +102,31 @@ def one_row() -> None:
         record("overhead", f"one row {name}", {"ms": ours, "extra_ms": ours - sum(theirs)})
 
 
+def _peer_seconds(python: str, script: str, frame: pd.DataFrame) -> dict[str, float]:
+    with TemporaryDirectory() as folder:
+        frame.to_csv(path := Path(folder, "table.csv"), index=False)
+        command = [python, Path(__file__).parent / "peers" / script, path]
+        return json.loads(subprocess.check_output(command).splitlines()[-1])
+
+
 @main.command()
-@click.option("--python", default=sys.executable, help="An interpreter that has hidimstat.")
+@_PYTHON
+def tests(python: str) -> None:
+    """Testing each of 20 features of 2,000 rows."""
+    X, y = table(2000, 20)
+    theirs = _peer_seconds(python, "feature_tests.py", X.assign(y=y))
+    record("overhead", "tests by peers", theirs)
+    for learner in ("fast", "default"):
+        ours = seconds(partial(vim.importance, X, y, learner=learner, n_jobs=1))
+        ratios = {f"ratio_to_{name}": ours / own for name, own in theirs.items()}
+        record("overhead", f"tests {learner}", {"seconds": ours} | ratios)
+
+
+@main.command()
+@_PYTHON
 def loco(python: str) -> None:
     X, y = table(500, 6)
-    with TemporaryDirectory() as folder:
-        X.assign(y=y).to_csv(path := Path(folder, "table.csv"), index=False)
-        script = Path(__file__).parent / "peers" / "hidimstat_loco.py"
-        theirs = json.loads(subprocess.check_output([python, script, path]).splitlines()[-1])
+    theirs = _peer_seconds(python, "hidimstat_loco.py", X.assign(y=y))
     learners = {"ridge": Ridge(), "boosting": HistGradientBoostingRegressor(), "stacking": None}
     for name, learner in learners.items():
         figures = {"hidimstat_seconds": theirs[name]}

@@ -86,7 +86,7 @@ from superlearner.data.reading.labels import match_labels
 from superlearner.data.reading.numerals import number
 from superlearner.data.reading.rules import Column, ColumnFormat, Remedies, Rules
 from superlearner.data.reading.summaries import refuse_summaries
-from superlearner.data.reading.text import GAPS, TEXT, folded, label_of, tidy
+from superlearner.data.reading.text import GAPS, folded, label_of, tidy
 from superlearner.data.record import Data, read_data
 from superlearner.data.rows import RowReader, row_labels
 from superlearner.data.subgroups import Subgroups, read_subgroups

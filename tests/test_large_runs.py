@@ -123,6 +123,23 @@ def test_local_processes_give_the_serial_numbers(tmp_path, monkeypatch):
     assert_same(result, vim.importance(X, y, ["site"], learner=learners, n_jobs=1))
 
 
+@pytest.mark.parametrize(("count_of_tasks", "here"), [(4, 0), (5, 1)])
+def test_a_slow_first_task_moves_to_the_workers_only_if_that_saves_a_turn(
+    monkeypatch, count_of_tasks, here
+):
+    def work(number):
+        for _ in range(10):
+            step(1)
+        return number, threading.current_thread() is threading.main_thread()
+
+    monkeypatch.setattr(workers, "_PROCESSES", {"backend": "threading"})
+    monkeypatch.setattr(workers, "perf_counter", count().__next__)
+    counted, tasks = [], [workers.Task(work, (number,), 10) for number in range(count_of_tasks)]
+    results = list(workers.run_tasks(tasks, 2, False, counted.append))
+    assert results == [(number, number < here) for number in range(count_of_tasks)]
+    assert sum(counted) == 10 * count_of_tasks
+
+
 def test_a_small_run_starts_no_workers(monkeypatch):
     monkeypatch.setattr(workers, "Parallel", lambda *_, **__: pytest.fail("workers were started"))
     monkeypatch.setattr(workers, "perf_counter", count(0, 0.01).__next__)  # Whatever the machine.

@@ -52,7 +52,7 @@ class Task(NamedTuple):
 
 
 class _Stopped(BaseException):
-    """Ends a thread's task. It is no ``Exception``, which would count as a learner's failure."""
+    """Ends a task early. It is no ``Exception``, which would count as a learner's failure."""
 
 
 def _is_nested() -> bool:
@@ -93,16 +93,39 @@ def run_tasks(
             reporting = (Task(_run, (task, report), 0) for task in tasks)
             yield from _in_parallel(deque(reporting), workers, {"backend": "threading"}, advance)
         else:
-            started, done, total = perf_counter(), 0, sum(task.size for task in tasks)
-            while waiting:
-                left = (perf_counter() - started) * (total / done - 1) if done else 0
-                if min(workers, len(waiting)) > 1 and left > _WORTH_PROCESSES:
-                    yield from _in_parallel(waiting, workers, _PROCESSES, advance)
-                else:
-                    done += waiting[0].size
-                    yield _run(waiting.popleft(), report)
+            yield from _here_while_quick(waiting, workers, advance)
+            yield from _in_parallel(waiting, workers, _PROCESSES, advance)
     finally:
         stopped.set()  # joblib can kill processes, but not threads.
+
+
+def _here_while_quick(
+    waiting: deque[Task], workers: int, advance: Callable[[int], Any]
+) -> Generator[Any]:
+    """Run tasks in this thread, and leave the rest waiting once they would repay processes."""
+    started, total = perf_counter(), sum(task.size for task in waiting)
+    done = begun = 0  # Fits in the finished tasks, and in the present one.
+
+    def is_slow(fits: int) -> bool:
+        return (perf_counter() - started) * (total / fits - 1) > _WORTH_PROCESSES
+
+    def report(fits: int) -> None:
+        nonlocal begun
+        begun += fits
+        advance(fits)
+        # A task that has barely begun starts again in a process, if that saves the workers a turn.
+        size, saves_a_turn = waiting[0].size, (len(waiting) - 1) % workers
+        if saves_a_turn and 2 * begun < size and is_slow(done + size):
+            raise _Stopped
+
+    while waiting and not (done and min(workers, len(waiting)) > 1 and is_slow(done)):
+        try:
+            result = _run(waiting[0], report)
+        except _Stopped:
+            advance(-begun)
+            return
+        done, begun = done + waiting.popleft().size, 0
+        yield result
 
 
 def _run(task: Task, report: Callable[[int], None]) -> Any:

@@ -15,7 +15,7 @@ from superlearner.data.arrays import Array, listed
 from superlearner.data.reading import dates, numerals
 from superlearner.data.reading.labels import match_labels, merge_cases, natural_order
 from superlearner.data.reading.rules import Column, ColumnFormat, Rules
-from superlearner.data.reading.text import GAPS, TEXT, TRUTHS, answer, folded, label_of, tidy
+from superlearner.data.reading.text import GAPS, TRUTHS, answer, folded, label_of, tidy
 
 _NUMBERS = ("integer", "floating", "decimal", "boolean", "mixed-integer-float")
 _MEASUREMENTS = ("numbers", "dates", "durations")
@@ -118,7 +118,7 @@ class _ColumnReader:
 
     def _read(self, cells: Any) -> Column:
         if not isinstance(cells, pd.Series):
-            return self._text(cells)
+            return self._text(cells.astype(object))
         if isinstance(cells.dtype, pd.ArrowDtype):
             cells = cells.array.__arrow_array__().to_pandas()
         if isinstance(cells.dtype, pd.CategoricalDtype):
@@ -137,7 +137,7 @@ class _ColumnReader:
                 return Column(lengths, ColumnFormat("durations"))
             return self._cells(*self._distinct(cells))
         if content == "string":
-            return self._text(cells.to_numpy(object, na_value="").astype(TEXT))
+            return self._text(cells.to_numpy(object, na_value=""))
         return self._numbers(cells.to_numpy(float, na_value=np.nan))
 
     def _distinct(self, cells: Any) -> tuple[Array, list[Any]]:
@@ -174,7 +174,7 @@ class _ColumnReader:
             sample = _sample(cells)
             if len(set(sample)) > _FEW and numerals.decimal_mark(sample[:50]) == ".":
                 return self._numbers(values, decimal=".")
-        return self._cells(*self._distinct(cells.astype(object)))
+        return self._cells(*self._distinct(cells))
 
     def _cells(self, codes: Array, found: list[Any]) -> Column:
         """From the distinct cells, and each row's place among them."""
@@ -202,7 +202,7 @@ class _ColumnReader:
         if (formatted := self._formatted_dates(places, cells, texts)) is not None:
             return formatted
         amounts = self.numeric or self.name in self.rules.unmixed
-        if not amounts and numerals.are_codes(np.array(texts, TEXT)):
+        if not amounts and numerals.are_codes(texts):
             self._note("The digits in {} look like codes, such as 007, so they are labels.")
             return None
         bare, unit = numerals.without_unit(texts)
@@ -299,7 +299,9 @@ class _ColumnReader:
         """Dates in the stated format, which need not be that of every column or of a later file."""
         if not (date_format := self._date_format) or self.earlier.kind != "dates" and self.like:
             return None
-        if np.isnat(dates.read_formatted(_sample(np.array(texts, TEXT))[:200], date_format)).all():
+        if np.isnat(
+            dates.read_formatted(_sample(np.array(texts, object))[:200], date_format)
+        ).all():
             return None
         read = dates.read_formatted([*texts, ""], date_format)
         if not date_format.lower().startswith("%y"):  # Then 2020-01-02 can mean only one thing.

@@ -78,12 +78,11 @@ def without_numerals(text: str) -> str:
     return _NUMERALS.sub("", text)
 
 
-def are_codes(cells: Array) -> bool:
+def are_codes(texts: Collection[str]) -> bool:
     """Whether digits are codes, as 007 is: padded with zeros, or too many for a float to hold."""
-    if not np.strings.isdigit(cells).all():
-        return False
-    lengths = np.strings.str_len(cells)
-    return bool((np.strings.startswith(cells, "0") & (lengths > 1) | (lengths > 15)).any())
+    return all(map(str.isdigit, texts)) and any(
+        len(text) > (1 if text[0] == "0" else 15) for text in set(texts)
+    )
 
 
 def plain_numbers(cells: Array) -> tuple[Array | None, bool]:
@@ -93,10 +92,10 @@ def plain_numbers(cells: Array) -> tuple[Array | None, bool]:
     """
     known, values = (cells != "") & (cells != "NA"), np.full(len(cells), np.nan)
     try:
-        np.copyto(values, cells, "unsafe", known)
+        values[known] = cells[known].astype(float)
     except ValueError:
         return None, False
-    text = "".join(cells.tolist())  # Far quicker to search than the cells.
+    text = "".join(cells)  # Far quicker to search than the cells.
     has_point = "." in text
     # Python reads 1_2 as 12.
     is_misread = "_" in text or not has_point and are_codes(cells[known])

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-TEXT = np.dtypes.StringDType()
 # As programs write them. Among labels the case counts, since "Na" and "Null" may be names.
 GAPS = frozenset(
     ("", ".", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "<NA>", "NULL", "null")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from superlearner.engine import TEXT, Array, folded, listed, number, resembles_date, tidy
+from superlearner.engine import Array, folded, listed, number, resembles_date, tidy
 from vim.cli.files.source import Source
 
 type Line = tuple[int, list[str]]
@@ -116,5 +116,5 @@ def _body(name: str, header: list[str], lines: Iterator[Line]) -> tuple[Array, A
             row[width:] = []
             row += [""] * (width - len(row))
         numbers += [line[0] for line in block]
-        parts.append(np.array([row for _, row in block], TEXT))
+        parts.append(np.array([row for _, row in block], np.dtypes.StringDType()))
     return np.array(numbers), np.concatenate(parts)
