@@ -17,7 +17,14 @@ _MOST_NAMED = 8
 
 
 class ShiftWarning(UserWarning):
-    """Some columns of new data are grossly unlike those that the model was fitted to."""
+    """Some columns of new data are grossly unlike those that the model was fitted to.
+
+    Their median lies a whole training range outside that range, or is a sixth of the least of a
+    narrow positive one. From 20 rows, it is enough that a tenth of them lie that far out, that
+    their median is a tenth beyond the middle 98% of the training values or has changed sixfold,
+    that their spread has shrunk twentyfold, or that the share of gaps has risen by 50 points.
+    Sparse tables, and models that were saved without those quantiles, are not checked.
+    """
 
 
 def profile(table: Table) -> Array | None:

@@ -80,6 +80,9 @@ def _tamed(X: Array) -> Array:
 class Additive(EncodedLearner):
     """A smooth curve for each column that needs one; then jumps and pairwise products too.
 
+    Splines, cycles, jumps and products enter when score tests on the residuals call for them. For
+    a continuous outcome, a category of over 64 levels becomes a random effect.
+
     Parameters
     ----------
     max_columns : int, optional

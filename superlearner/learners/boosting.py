@@ -42,6 +42,10 @@ class BoostedTrees:
 class Boosting(EncodedLearner):
     """Gradient boosting. It stops by itself, and one run gives a short and a long candidate.
 
+    It grows until a tenth of the training rows (at most 3,000), held back, stop improving, and
+    then briefly on all of them. Its rate rises from 0.08 to 0.3, since only outcomes with little
+    noise need many rounds.
+
     Parameters
     ----------
     depth : int, optional
@@ -55,8 +59,9 @@ class Boosting(EncodedLearner):
     max_columns : int, optional
         As for :class:`Linear`.
     engineer : bool
-        Also split on a linear score, and on the sums, differences and ratios of columns that the
-        additive model's residuals call for. A table that needs screening gets none.
+        Also split on a linear score, and on up to eight sums, differences or ratios of the twelve
+        strongest numbers, as the additive model's residuals call for. A table that needs screening
+        gets none.
     """
 
     variants = ("short", "long")

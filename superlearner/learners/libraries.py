@@ -44,6 +44,32 @@ def library(preset: str = "default") -> Library:
     -------
     dict of learners
 
+    Notes
+    -----
+    Any scikit-learn estimator may join a library, and behaves as it would alone. A setting that
+    cannot be honoured, such as a ``cv`` that lists rows, is an error that names it. It gets:
+
+    Labels
+        Your own, so ``class_weight`` can name them. xgboost gets them numbered in sorted order.
+    Text and gaps
+        Indicators, and the training mean with a flag, unless it reads categories or gaps itself.
+        A pipeline with a ``ColumnTransformer`` sees the frame with its names.
+    Columns
+        If a setting names columns or positions, each keeps its place, and one that is left out is
+        held constant. Otherwise it is dropped, so a position written into your own ``fit`` must be
+        a setting too.
+    A sparse table
+        Dense up to 30 million cells, since boosters would take its zeros for gaps.
+    Weights
+        In a pipeline's last step, any step that requests them, and the members of a wrapper. One
+        that takes none is named in a warning, and still judged with them.
+    Groups
+        In a search or ``cv`` of its own.
+    Seeds
+        From ``random_state``, wherever it, its splitter or its grid has none.
+    Rows for early stopping
+        An eighth of its training rows.
+
     Examples
     --------
     >>> from sklearn.neighbors import KNeighborsRegressor

@@ -18,6 +18,11 @@ def affordable(fold: EncodedFold, selected: SelectedColumns) -> EncodedFold:
 class Linear(EncodedLearner):
     """A path from dense to sparse: ridge, then only the columns that earn their place.
 
+    The sparse fit has a penalty for each column, and hardly shrinks a strong effect. With three
+    rows or events a column its search starts from no penalty, so that it finds the difference of
+    two nearly equal columns. Several classes are fitted by least squares, and then calibrated by
+    a multinomial logit on leave-one-out scores.
+
     Parameters
     ----------
     max_columns : int, optional
