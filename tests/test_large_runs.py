@@ -29,6 +29,7 @@ from superlearner.crossfit import tasks as crossfitter
 from superlearner.crossfit import workers
 from superlearner.crossfit.workers import run_tasks
 from superlearner.data.table import Table
+from superlearner.learners import Kernel
 from superlearner.learners.progress import step
 from tests.helpers import Logged, linear_data, messy_data
 
@@ -357,3 +358,11 @@ def test_progress_counts_each_fit_once_and_an_error_reaches_the_caller():
     results = workers.run_tasks([*tasks, workers.Task(work, (0,))], 2, True, counted.append)
     with pytest.raises(ZeroDivisionError):
         list(results)
+
+
+def test_working_in_blocks_to_save_memory_changes_no_prediction(monkeypatch):
+    X, y = messy_data(300)
+    whole = Kernel().fit(X, y).predict(X)
+    monkeypatch.setattr("superlearner.data.arrays._BLOCK_CELLS", 1000)
+    monkeypatch.setattr("superlearner.data.table._LARGE_CELLS", 0)
+    assert_allclose(Kernel().fit(X, y).predict(X), whole, rtol=1e-7)

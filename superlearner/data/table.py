@@ -20,6 +20,7 @@ from superlearner.data.reading.rules import Column, ColumnFormat, Rules
 
 MAX_LEVELS = 50_000
 MOST_DENSE_CELLS = 30_000_000  # A sparse table is made dense, where that helps, up to this size.
+_LARGE_CELLS = 2**22
 _FEW_ROWS = 5  # Fewer may all lack a value by chance.
 _NUMBERS = ColumnFormat()
 
@@ -107,9 +108,9 @@ class Table:
         positions = np.asarray(columns, np.intp)
         if sparse.issparse(self.values):
             return self.values[rows][:, positions].toarray()
-        if not isinstance(rows, slice) and np.array_equal(positions, np.arange(self.shape[1])):
-            return np.ascontiguousarray(self.values[rows])
-        if isinstance(rows, slice) or 2 * len(positions) > self.shape[1]:
+        # Taking whole rows first is quicker, but copies them twice more.
+        is_small = self.values.size < _LARGE_CELLS
+        if isinstance(rows, slice) or is_small and 2 * len(positions) > self.shape[1]:
             return self.values[rows].take(positions, axis=1)
         return self.values[np.ix_(rows, positions)]
 

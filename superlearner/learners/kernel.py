@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from superlearner.data.arrays import Array
+from superlearner.data.arrays import Array, blocks
 from superlearner.learners.base import EncodedLearner
 from superlearner.learners.boosting import Boosting
 from superlearner.learners.encoded_fold import EncodedFold, Link, SelectedColumns
@@ -52,7 +52,11 @@ class Landmarks(Term):
     whitening: Array
 
     def expand(self, X: Array) -> Array:
-        return self.whitening @ _similarity(self.points, self.metric @ self.space.locate(X))
+        values = np.empty((len(self.whitening), X.shape[1]))
+        for rows in blocks(X.shape[1], self.points.shape[1]):
+            where = self.metric @ self.space.locate(X[:, rows])
+            values[:, rows] = self.whitening @ _similarity(self.points, where)
+        return values
 
     def steepness(self, X: Array, coefficients: Array) -> Array:
         """The mean outer product of the fitted function's gradient."""
