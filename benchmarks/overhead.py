@@ -60,7 +60,9 @@ def stacking() -> None:
                 SuperLearnerRegressor(learners, cv=KFold(5), n_jobs=1),
                 StackingRegressor(list(learners.items()), cv=KFold(5)),
             )
-            ours, theirs = (min(seconds(partial(m.fit, X, y)) for _ in range(3)) for m in pair)
+            # In turns, since the machine's speed drifts.
+            times = [[seconds(partial(model.fit, X, y)) for model in pair] for _ in range(5)]
+            ours, theirs = np.min(times, axis=0)
             record("overhead", f"stacking {name} {rows}", {"seconds": ours, "ratio": ours / theirs})
 
 
