@@ -299,9 +299,8 @@ class _ColumnReader:
         """Dates in the stated format, which need not be that of every column or of a later file."""
         if not (date_format := self._date_format) or self.earlier.kind != "dates" and self.like:
             return None
-        if np.isnat(
-            dates.read_formatted(_sample(np.array(texts, object))[:200], date_format)
-        ).all():
+        sample = _sample(np.array(texts, object))[:200]
+        if np.isnat(dates.read_formatted(sample, date_format)).all():
             return None
         read = dates.read_formatted([*texts, ""], date_format)
         if not date_format.lower().startswith("%y"):  # Then 2020-01-02 can mean only one thing.
